@@ -1,0 +1,3 @@
+from ompibuild.cli.main import main
+
+raise SystemExit(main())

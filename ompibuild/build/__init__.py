@@ -1,0 +1,1 @@
+"""From options to an install: plan, build, stage, put in place."""

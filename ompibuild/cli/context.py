@@ -1,0 +1,90 @@
+"""What every command gets: the environment, and the ways to show results and progress."""
+
+import argparse
+import io
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ompibuild.cli.progress import TerminalReporter
+from ompibuild.errors import OmpibuildError
+from ompibuild.installs import choose_prefix
+from ompibuild.outcome import Check
+from ompibuild.runlog import describe_error
+from ompibuild.settings import read_settings
+
+JSON_SCHEMA = 1
+_STATUS_STYLES = {"pass": "green", "warn": "yellow", "fail": "bold red", "skip": "dim"}
+# Keys that a command's JSON promises even when it fails before it has a result.
+_EMPTY_RESULTS: dict[str, dict[str, Any]] = {
+    "verify": {"verdict": "fail", "checks": []},
+    "doctor": {"checks": []},
+    "explain": {"findings": []},
+}
+
+
+class Context:
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self.env = env
+        self.reporter = TerminalReporter()
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # A path or a log line may hold what the terminal's encoding cannot.
+            utf8 = sys.stdout.encoding.lower() == "utf-8"
+            sys.stdout.reconfigure(errors="surrogateescape" if utf8 else "backslashreplace")
+
+    def apply_settings(self, args: argparse.Namespace) -> None:
+        """Fill the options that no flag set from the environment and the site's file."""
+        self.reporter.verbose = getattr(args, "verbose", False)
+        for name, value in read_settings(self.env).items():
+            if getattr(args, name, "") is None:
+                setattr(args, name, value)
+
+    def prefix(self, named: Path | None) -> Path:
+        """The install that a command reads. Says which, unless the user named it."""
+        chosen = choose_prefix(named, self.env)
+        if not named:
+            self.reporter.note(f"using {chosen.prefix}: {chosen.reason}")
+        return chosen.prefix
+
+    def print_json(self, result: Mapping[str, Any]) -> None:
+        print(json.dumps({"schema": JSON_SCHEMA, **result}, indent=2, default=str))
+
+    def print_table(self, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        """Cells are shown as text. Only a terminal wraps them, so that grep finds whole lines."""
+        from rich.console import Console
+        from rich.table import Table
+        from rich.text import Text
+
+        terminal = sys.stdout.isatty()
+        console = Console(force_terminal=terminal, width=None if terminal else 10_000)
+        table = Table(box=None, pad_edge=False)
+        for heading in headings:
+            table.add_column(heading, overflow="fold", no_wrap=heading != headings[-1])
+        for row in rows:
+            table.add_row(*(cell if isinstance(cell, Text) else Text(str(cell)) for cell in row))
+        with console.capture() as captured:
+            console.print(table)
+        print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+    def print_checks(self, checks: Iterable[Check]) -> None:
+        from rich.text import Text
+
+        self.print_table(
+            ("status", "check", "detail"),
+            (
+                (
+                    Text(check.status, _STATUS_STYLES[check.status]),
+                    check.id,
+                    check.detail + (f"\nfix: {check.fix}" if check.fix else ""),
+                )
+                for check in checks
+            ),
+        )
+
+    def fail(self, error: OmpibuildError, *, as_json: bool, command: str) -> None:
+        print("error: " + "\n".join(error.lines()), file=sys.stderr)
+        if as_json:
+            empty = _EMPTY_RESULTS.get(command, {})
+            self.print_json({**empty, "exit_code": error.exit_code, "error": describe_error(error)})

@@ -1,0 +1,130 @@
+"""Parse the command line, run one command, and turn every expected failure into an exit code."""
+
+import argparse
+import difflib
+import errno
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NoReturn
+
+from ompibuild import __version__
+from ompibuild.errors import EXIT_INTERRUPTED, OmpibuildError, UsageError
+
+if TYPE_CHECKING:
+    from ompibuild.cli.context import Context
+
+# Each names a module of this package with `add_arguments(parser)` and `run(args, context)`.
+# Only the chosen one is imported, which keeps --help quick.
+COMMANDS = {
+    "install": "build a CUDA-aware Open MPI, install it and verify it",
+    "verify": "prove that an Open MPI moves GPU buffers",
+    "doctor": "show what this machine has and lacks",
+    "explain": "name the cause and the fix, from anyone's log",
+    "env": "print the shell set-up for an install",
+    "module": "write a modulefile for an install",
+    "run": "start a program on the right MPI and on the fast GPU path",
+    "bench": "measure latency and bandwidth",
+    "pack": "write an install as one file for other machines",
+    "fetch": "fill the cache for install --offline",
+    "arch": "print the compiler flags for a set of GPUs",
+    "lab": "copy the teaching lab to a folder",
+    "report": "turn a run's logs into one HTML page",
+    "list": "show the installs",
+    "uninstall": "remove what an install wrote",
+    "clean": "free build trees and caches",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message, fix=f"see `{self.prog} --help`")
+
+
+def _near(word: str, choices: Sequence[str]) -> str:
+    matches = difflib.get_close_matches(word.partition("=")[0], choices, n=1)
+    return f"; did you mean {matches[0]}?" if matches else ""
+
+
+def build_parser(command: str | None) -> argparse.ArgumentParser:
+    """The parser of one command, or the top-level one that lists them."""
+    if command:
+        parser = _Parser(f"ompibuild {command}", description=COMMANDS[command], allow_abbrev=False)
+        importlib.import_module(f"ompibuild.cli.{command}").add_arguments(parser)
+        return parser
+    parser = _Parser("ompibuild", description="Build a CUDA-aware Open MPI and prove it works.")
+    parser.add_argument("--version", action="version", version=f"ompibuild {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    if not argv or argv[0] not in COMMANDS:
+        parser = build_parser(None)
+        if argv and not argv[0].startswith("-"):
+            parser.error(f"unknown command {argv[0]}{_near(argv[0], list(COMMANDS))}")
+        parser.parse_args(argv[:1])
+        parser.error("name a command first")
+    parser = build_parser(argv[0])
+    args, unknown = parser.parse_known_args(argv[1:])
+    if unknown:
+        options = [name for action in parser._actions for name in action.option_strings]
+        parser.error(f"unknown argument {unknown[0]}{_near(unknown[0], options)}")
+    args.command = argv[0]
+    return args
+
+
+def _interrupt(_signal: int, _frame: object) -> NoReturn:
+    raise KeyboardInterrupt
+
+
+def _from_os_error(error: OSError) -> OmpibuildError:
+    where = f"{error.filename}: " if error.filename else ""
+    message = f"{where}{error.strerror or error}"
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return OmpibuildError(
+            message,
+            fix="free some space (`ompibuild clean` helps) or choose another folder, "
+            "then repeat the command; it goes on from where it stopped",
+        )
+    bad_path = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ENAMETOOLONG)
+    kind = UsageError if error.errno in (*bad_path, errno.ELOOP) else OmpibuildError
+    return kind(message, fix="check the path and its permissions, or choose another")
+
+
+def _context() -> "Context":
+    from ompibuild.cli.context import Context
+
+    return Context(os.environ.copy())
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else list(argv)
+    own_words = argv[: argv.index("--")] if "--" in argv else argv
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # nohup stays in force
+            signal.signal(number, _interrupt)
+    try:
+        args = _parse(argv)
+        context = _context()
+        context.apply_settings(args)
+        exit_code: int = importlib.import_module(f"ompibuild.cli.{args.command}").run(args, context)
+        sys.stdout.flush()
+        return exit_code
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Without this Python complains again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except KeyboardInterrupt:
+        failure = OmpibuildError("interrupted")
+        failure.exit_code = EXIT_INTERRUPTED
+    except OSError as error:
+        failure = _from_os_error(error)
+    except OmpibuildError as error:
+        failure = error
+    _context().fail(failure, as_json="--json" in own_words, command=argv[0] if argv else "")
+    return failure.exit_code

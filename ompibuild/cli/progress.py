@@ -1,0 +1,85 @@
+"""Show the library's events on stderr: bars on a terminal, plain lines elsewhere."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+
+from tqdm import tqdm
+
+from ompibuild.events import Reporter
+from ompibuild.redact import redact
+
+_REDRAW_SECONDS = 0.5
+_WORTH_TIMING_SECONDS = 2
+
+
+class TerminalReporter(Reporter):
+    verbose = False
+
+    def note(self, text: str) -> None:
+        tqdm.write(redact(text), file=sys.stderr)
+
+    def warn(self, text: str, fix: str = "") -> None:
+        self.note(f"warning: {text}" + (f"\n  fix: {fix}" if fix else ""))
+
+    def output(self, text: str) -> None:
+        if self.verbose:
+            sys.stderr.write(text)
+
+    @contextmanager
+    def step(self, title: str, expected_seconds: float | None = None) -> Iterator[None]:
+        self.note(f"==> {title}")
+        started = time.monotonic()
+        shown = expected_seconds if sys.stderr.isatty() and not self.verbose else None
+        with _clock_bar(shown) if shown else nullcontext():
+            yield
+        if (seconds := time.monotonic() - started) >= _WORTH_TIMING_SECONDS:
+            self.note(f"    took {tqdm.format_interval(seconds)}")
+
+    @contextmanager
+    def download(self, name: str, total: int | None, done: int) -> Iterator[Callable[[int], None]]:
+        with tqdm(
+            desc=f"    {name}",
+            total=total,
+            initial=done,
+            unit="B",
+            unit_scale=True,
+            leave=False,
+            disable=None,
+        ) as bar:
+
+            def advance(size: int) -> None:
+                bar.update(size)
+
+            yield advance
+
+
+def time_left(elapsed: float, expected: float) -> str:
+    if elapsed >= expected:
+        return "longer than expected"
+    return f"about {tqdm.format_interval(expected - elapsed)} left"
+
+
+@contextmanager
+def _clock_bar(expected_seconds: float) -> Iterator[None]:
+    started = time.monotonic()
+    finished = threading.Event()
+    layout = "    {percentage:3.0f}%|{bar}| {elapsed}, {desc}"
+    first = time_left(0, expected_seconds)
+    with tqdm(total=1.0, desc=first, bar_format=layout, leave=False, dynamic_ncols=True) as bar:
+
+        def redraw() -> None:
+            while not finished.wait(_REDRAW_SECONDS):
+                elapsed = time.monotonic() - started
+                bar.n = min(elapsed / expected_seconds, 0.99)
+                bar.set_description_str(time_left(elapsed, expected_seconds))
+
+        painter = threading.Thread(target=redraw, daemon=True)
+        painter.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            painter.join()

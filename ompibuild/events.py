@@ -1,0 +1,27 @@
+"""How the library tells its caller what is going on. The library itself never prints."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+class Reporter:
+    """Ignores every event. Subclass it to show them."""
+
+    def note(self, text: str) -> None:
+        """A choice that was made, or other news."""
+
+    def warn(self, text: str, fix: str = "") -> None:
+        """Something that does not stop the work but deserves attention."""
+
+    def output(self, text: str) -> None:
+        """Whole lines that the running step wrote to its log."""
+
+    @contextmanager
+    def step(self, title: str, expected_seconds: float | None = None) -> Iterator[None]:
+        """Spans one step. Steps do not nest."""
+        yield
+
+    @contextmanager
+    def download(self, name: str, total: int | None, done: int) -> Iterator[Callable[[int], None]]:
+        """Spans one transfer, and yields a function to call with each chunk's size."""
+        yield lambda _size: None

@@ -1,0 +1,36 @@
+"""Where ompibuild keeps its own things."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+APP = "ompibuild"
+
+
+def _xdg(env: Mapping[str, str], variable: str, under_home: str) -> Path:
+    # platformdirs reads os.environ itself, and here the environment is passed in.
+    chosen = Path(env.get(variable, ""))
+    if not chosen.is_absolute():
+        chosen = Path(env.get("HOME") or Path.home()) / under_home
+    return chosen / APP
+
+
+def cache_dir(env: Mapping[str, str]) -> Path:
+    """Downloads and finished builds."""
+    if moved := env.get("OMPIBUILD_CACHE_DIR"):
+        return Path(moved).absolute()
+    return _xdg(env, "XDG_CACHE_HOME", ".cache")
+
+
+def state_dir(env: Mapping[str, str]) -> Path:
+    """The list of installs."""
+    return _xdg(env, "XDG_STATE_HOME", ".local/state")
+
+
+def config_dir(env: Mapping[str, str]) -> Path:
+    return _xdg(env, "XDG_CONFIG_HOME", ".config")
+
+
+def scratch_dir(env: Mapping[str, str], chosen: Path | None = None) -> Path:
+    """The folder, private to this user, that holds build trees."""
+    return (chosen or Path(env.get("TMPDIR") or "/tmp")).absolute() / f"{APP}-{os.getuid()}"

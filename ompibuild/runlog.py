@@ -1,0 +1,215 @@
+"""One run's log folder: a log for each step, and run.json."""
+
+import itertools
+import json
+import shlex
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from pathlib import Path
+from textwrap import wrap
+from typing import IO, Any
+
+from ompibuild import __version__, process
+from ompibuild.errors import EXIT_INTERRUPTED, OmpibuildError, UsageError
+from ompibuild.events import Reporter
+from ompibuild.files import write_json
+from ompibuild.redact import redact
+
+RUN_FORMAT = 1
+RUN_FILE = "run.json"
+LATEST = "latest"
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What heads a step's log. The log is `NAME.out`."""
+
+    name: str
+    title: str
+    does: str
+    look_for: str
+
+
+class StepLog:
+    """The open log of one step."""
+
+    def __init__(self, path: Path, file: IO[str], reporter: Reporter) -> None:
+        self.path = path
+        self.commands: list[str] = []
+        self.exit_status = 0
+        self._file = file
+        self._reporter = reporter
+
+    def write(self, lines: str) -> None:
+        lines = redact(lines)
+        self._file.write(lines)
+        self._file.flush()
+        self._reporter.output(lines)
+
+    def comment(self, text: str) -> None:
+        self.write("".join(f"# {line}\n" for line in wrap(text, 96, break_long_words=False)))
+
+    def run(
+        self,
+        argv: process.Argv,
+        *,
+        env: Mapping[str, str],
+        assignments: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+        timeout: float | None = None,
+        split_stderr: bool = False,
+    ) -> process.Result:
+        """Run a command and tee it. `assignments` are shown in the log; `env` is not."""
+        command = redact(process.shell_line(argv, assignments))
+        self.commands.append(command)
+        self.write((f"$ cd {shlex.quote(str(cwd))}\n" if cwd else "") + f"$ {command}\n")
+        result = process.run(
+            argv,
+            env={**env, **(assignments or {})},
+            cwd=cwd,
+            timeout=timeout,
+            on_lines=self.write,
+            split_stderr=split_stderr,
+        )
+        if result.timed_out:
+            self.comment(f"stopped at its time limit of {timeout:g} s")
+        self.exit_status = result.returncode
+        return result
+
+
+class RunLog:
+    """Use as a context manager: run.json then tells how the run ended."""
+
+    def __init__(self, base: Path, command: str, reporter: Reporter) -> None:
+        self.reporter = reporter
+        self.folder = _new_folder(base.absolute(), command)
+        self._started = time.monotonic()
+        self._record: dict[str, Any] = {
+            "format": RUN_FORMAT,
+            "ompibuild": __version__,
+            "command": command,
+            "started": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            "steps": [],
+        }
+        self.record()
+
+    def __enter__(self) -> "RunLog":
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        ending: dict[str, Any] = {"seconds": self._elapsed()}
+        if error:
+            ending |= {"exit_code": _exit_code(error), "error": describe_error(error)}
+        # On a full disk the error that ended the run matters more than this one.
+        with suppress(OSError):
+            self.record(**ending)
+
+    def record(self, **facts: Any) -> None:
+        """Add top-level keys to run.json."""
+        self._record.update(_redacted(facts))
+        write_json(self.folder / RUN_FILE, self._record)
+
+    @contextmanager
+    def step(self, lesson: Lesson, expected_seconds: float | None = None) -> Iterator[StepLog]:
+        path = self.folder / f"{lesson.name}.out"
+        start = self._elapsed()
+        with (
+            self.reporter.step(lesson.title, expected_seconds),
+            path.open("a", encoding="utf-8", errors="replace") as file,
+        ):
+            log = StepLog(path, file, self.reporter)
+            log.comment(f"{lesson.title}. {lesson.does}")
+            log.comment(f"Look for: {lesson.look_for}")
+            try:
+                yield log
+            except BaseException as error:
+                log.exit_status = log.exit_status or _exit_code(error)
+                raise
+            finally:
+                with suppress(OSError):
+                    self._close_step(lesson, log, start)
+
+    def _close_step(self, lesson: Lesson, log: StepLog, start: float) -> None:
+        seconds = round(self._elapsed() - start, 2)
+        log.comment(f"exit status {log.exit_status} after {seconds:.1f} s")
+        self._record["steps"].append(
+            {
+                "name": lesson.name,
+                "title": lesson.title,
+                "log": log.path.name,
+                "commands": log.commands,
+                "start": start,
+                "seconds": seconds,
+                "exit_status": log.exit_status,
+            }
+        )
+        self.record()
+
+    def _elapsed(self) -> float:
+        return round(time.monotonic() - self._started, 2)
+
+
+def describe_error(error: BaseException) -> dict[str, Any]:
+    """The `error` object of run.json and of `--json`."""
+    if isinstance(error, OmpibuildError):
+        return {"message": error.message, "evidence": list(error.evidence), "fix": error.fix}
+    message = "interrupted" if isinstance(error, KeyboardInterrupt) else redact(str(error))
+    return {"message": message, "evidence": [], "fix": ""}
+
+
+def _exit_code(error: BaseException) -> int:
+    if isinstance(error, OmpibuildError):
+        return error.exit_code
+    return EXIT_INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _redacted(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_redacted(item) for item in value]
+    return redact(str(value)) if isinstance(value, str | Path) else value
+
+
+def _new_folder(base: Path, command: str) -> Path:
+    name = f"{datetime.now():%Y%m%d-%H%M%S}-{command}"
+    try:
+        base.mkdir(parents=True, exist_ok=True)
+        for attempt in itertools.count(1):
+            folder = base / (name if attempt == 1 else f"{name}-{attempt}")
+            with suppress(FileExistsError):
+                folder.mkdir()
+                break
+    except OSError as error:
+        raise UsageError(
+            f"cannot write logs in {base}: {error.strerror}",
+            fix="work in a folder that you can write, or add --log-dir DIR",
+        ) from None
+    latest = base / LATEST
+    # Someone's own file named latest stays; so does a file system without links.
+    with suppress(OSError):
+        if latest.is_symlink() and len(latest.readlink().parts) == 1:
+            latest.unlink()
+        latest.symlink_to(folder.name)
+    return folder
+
+
+def read_run(folder: Path) -> tuple[Path, dict[str, Any]]:
+    """A run's folder and its run.json. A folder of runs stands for its latest."""
+    if not (folder / RUN_FILE).is_file() and (folder / LATEST / RUN_FILE).is_file():
+        folder = folder / LATEST
+    try:
+        record = json.loads((folder / RUN_FILE).read_bytes())
+        newer = record["format"] > RUN_FORMAT
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise UsageError(
+            f"{folder} holds no readable {RUN_FILE}",
+            evidence=[str(error)],
+            fix="name a folder that install or verify wrote, such as logs/latest",
+        ) from None
+    if newer:
+        raise UsageError(f"a newer ompibuild wrote {folder}", fix="upgrade ompibuild")
+    return folder, record

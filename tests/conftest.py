@@ -1,0 +1,75 @@
+"""Fixtures that every test may use."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+CHECKOUT = Path(__file__).parent.parent
+CLOSED_PORT = "http://127.0.0.1:9"
+
+
+@pytest.fixture
+def env(tmp_path):
+    """A user's environment with an empty home, whose web traffic stays on loopback."""
+    home = tmp_path / "home"
+    home.mkdir()
+    return {
+        "HOME": str(home),
+        "PATH": "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
+        "LANG": "C.UTF-8",
+        "OMPIBUILD_CONFIG": os.devnull,
+        "http_proxy": CLOSED_PORT,
+        "https_proxy": CLOSED_PORT,
+        "no_proxy": "127.0.0.1,localhost",
+    }
+
+
+@pytest.fixture
+def ompibuild(env, tmp_path):
+    """Run the real command in tmp_path. Keyword arguments go to subprocess.run."""
+
+    def run(*words, **options):
+        defaults = {"cwd": tmp_path, "capture_output": True, "text": True, "timeout": 300}
+        options = defaults | options
+        options["env"] = {"PYTHONPATH": str(CHECKOUT), **options.get("env", env)}
+        argv = [sys.executable, "-m", "ompibuild", *map(str, words)]
+        result = subprocess.run(argv, check=False, **options)
+        assert "Traceback (most recent call last)" not in str(result.stderr), result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def real_prefix():
+    """A real CUDA-aware install made by ompibuild. `make test-real` makes one and names it."""
+    if not (prefix := os.environ.get("OMPIBUILD_TEST_PREFIX")):
+        pytest.skip("needs a real install: set OMPIBUILD_TEST_PREFIX, or run make test-real")
+    return Path(prefix)
+
+
+@pytest.fixture(scope="session")
+def distro_prefix():
+    """The distribution's Open MPI, which has no CUDA support."""
+    if not Path("/usr/bin/ompi_info").exists() or not Path("/usr/bin/mpicc").exists():
+        pytest.skip("needs the distribution's Open MPI: apt-get install libopenmpi-dev openmpi-bin")
+    return Path("/usr")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not Path("/dev/nvidiactl").exists():
+        pytest.skip("needs an NVIDIA GPU, and this machine has none")
