@@ -1,0 +1,69 @@
+"""Single lines of a window: what was printed, without what a launcher or logger put in front."""
+
+import re
+
+from ompibuild.diagnose.reader import Window
+from ompibuild.redact import redact
+
+SHOWN_BYTES = 300  # on each side of a match, in a line that is longer
+_CONTEXT_BYTES = 2000
+
+_DATE = r"(?:\d{4}[-/]\d\d[-/]\d\d[T ]|(?:[A-Z][a-z]{2} ){1,2} ?\d\d? )"
+_TIME = rf"{_DATE}?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[-+]\d\d:?\d\d| UTC)?(?: \d{{4}}(?=[\]<]))?"
+_LABELS = re.compile(
+    rf"""(?:\ *(?:
+        \[(?-x:{_TIME})\] | (?-x:{_TIME})(?:\ \|)? | \[\ *\d+\.\d+s?\]  # timestamps
+        | \d+:(?=\ |$) | \[(?:rank\ ?)?\d+\]:?                      # srun --label, MPICH, PyTorch
+        | (?:\[[\w@.-]+,\d+\])?\ ?<std(?:out|err)>:                 # mpirun --tag-output
+        | \#\d+\ \d+\.\d+ | >(?=\ )                                 # docker build, a quotation
+    )\ ?)*""",
+    re.VERBOSE,
+)
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\ufffd]")
+
+
+def printable(raw: bytes) -> str:
+    """Text that is safe to show on a terminal."""
+    return _CONTROL.sub("", raw.decode(errors="replace"))
+
+
+def _unlabelled(raw: bytes) -> str:
+    text = printable(raw)
+    labels = _LABELS.match(text)
+    return text[labels.end() if labels else 0 :].rstrip()
+
+
+def line_span(window: Window, position: int, reach: int = SHOWN_BYTES) -> tuple[int, int]:
+    earliest = max(0, position - reach)
+    start = window.text.rfind(b"\n", earliest, position) + 1 or earliest
+    end = window.text.find(b"\n", position, position + reach)
+    return start, end if end >= 0 else min(len(window.text), position + reach)
+
+
+def line_at(window: Window, position: int) -> str:
+    start, end = line_span(window, position)
+    return _unlabelled(window.text[start:end]).strip()
+
+
+def shown_line(window: Window, position: int) -> str:
+    """As line_at, but where a long line is cut, the cut cannot hide that a word is a secret."""
+    start, end = line_span(window, position)
+    if (start, end) == line_span(window, position, _CONTEXT_BYTES):
+        return line_at(window, position)
+    wide_start, wide_end = line_span(window, position, _CONTEXT_BYTES)
+    start = max(window.text.rfind(b" ", wide_start, start), wide_start) if start else 0
+    space = window.text.find(b" ", end, wide_end)
+    before = redact(_unlabelled(window.text[start:position] + b"|"))[:-1]
+    after = redact(printable(window.text[position : space if space >= 0 else wide_end]))
+    return (before[-SHOWN_BYTES:] + after[:SHOWN_BYTES]).strip()
+
+
+def lines_around(window: Window, position: int, before: int, after: int) -> tuple[str, ...]:
+    start, end = line_span(window, position)
+    above = window.text[max(0, start - _CONTEXT_BYTES) : start].split(b"\n")[:-1]
+    if start > _CONTEXT_BYTES:
+        above = above[1:]
+    below = window.text[end : end + _CONTEXT_BYTES].split(b"\n")[1:]
+    shown = [redact(_unlabelled(raw))[:SHOWN_BYTES] for raw in (*above[-before:], *below[:after])]
+    shown.insert(len(above[-before:]), shown_line(window, position))
+    return tuple(line for line in shown if line.strip())

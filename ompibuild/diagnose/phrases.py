@@ -1,0 +1,104 @@
+"""The small language of signatures.
+
+A phrase is the text as a program prints it. Case, the kind of quotation mark and the places
+where lines wrap do not matter. Braces hold what varies:
+
+    {}              anything, within the line
+    {...}           anything, within the next 24 lines
+    {this|that}     one of these; `{s|}` may be absent
+    {name}          one word or path, which `<name>` brings into the cause and the fix
+    {name:REGEX}    the same, by a lower-case regular expression; `{:REGEX}` keeps nothing
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from ompibuild.diagnose.lines import line_span, printable
+from ompibuild.diagnose.reader import Window
+
+_FIELD = re.compile(r"\{((?:[^{}]|\{[\d,]+\})*)\}")
+_CAPTURE = re.compile(r"([a-z_]*):(.+)|([a-z_]+)")
+_WORD = r"[^\s'\"`(),;\x91-\x94]{0,255}[^\s'\"`(),;:.\x91-\x94]"
+_IN_LINE = r"[^\n]{0,300}?"
+_ACROSS_LINES = r"(?:[^\n]{0,600}\n){0,24}?" + _IN_LINE
+# Where a message wraps, another rank's lines and the next line's label may come between.
+_SPACE = r"(?:[ \t]+|[ \t]*\n(?:[^\n]{0,300}\n){0,3}?(?:[^\n]{0,70}?[\]:>|\dz])??[ \t]*)"
+_QUOTE = r"['\"`?\x80-\xff]{0,8}"
+
+
+@dataclass(frozen=True)
+class Match:
+    position: int
+    names: dict[str, str]
+
+
+class Phrase:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        # Literal text and fields take turns, starting and ending with text that may be empty.
+        self._parts = _FIELD.split(text.lower())
+        self.words = _whole_words(self._parts)
+        self.length = sum(map(len, self._parts[::2]))
+
+    def matches(self, window: Window) -> Iterator[Match]:
+        """Call this only for a window that holds all of `words`: that test is far quicker."""
+        for body in self._body.finditer(window.lower):
+            found = [body]
+            if self._lead:
+                start = line_span(window, body.start())[0]
+                if not (lead := self._lead.search(window.lower, start, body.start())):
+                    continue
+                found.append(lead)
+            names = {
+                name: printable(window.text[slice(*match.span(name))])
+                for match in found
+                for name in match.groupdict()
+            }
+            yield Match(body.start(), names)
+
+    @cached_property
+    def _body(self) -> re.Pattern[bytes]:
+        # It starts with plain text, which the regular expression engine finds quickly.
+        parts = self._parts if self._parts[0] else self._parts[2:]
+        pieces = [_field(part) if index % 2 else _literal(part) for index, part in enumerate(parts)]
+        if first := re.match("[a-z]+", self._parts[0]):
+            word = first[0]
+            pieces[0] = f"{word}(?<![a-z]{word}){_literal(parts[0][len(word) :])}"
+        if parts[-1][-1:].isalnum():
+            pieces.append(r"(?!\d|\.\d)" if parts[-1][-1].isdigit() else "(?![a-z])")
+        return re.compile("".join(pieces).encode())
+
+    @cached_property
+    def _lead(self) -> re.Pattern[bytes] | None:
+        """A field that opens the phrase. It is looked for once the rest has been found."""
+        if self._parts[0]:
+            return None
+        return re.compile(rf"(?<![\w.+-]){_field(self._parts[1])}\Z".encode())
+
+
+@cache
+def phrase(text: str) -> Phrase:
+    """One object for each text, so that entries which share a phrase share the search."""
+    return Phrase(text)
+
+
+def _whole_words(parts: list[str]) -> frozenset[bytes]:
+    """The words that any match holds whole. One that touches a field may be part of another."""
+    text = "\0".join(parts[::2])
+    return frozenset(word.encode() for word in re.findall(r"[a-z\0]+", text) if "\0" not in word)
+
+
+def _literal(text: str) -> str:
+    special = {" ": _SPACE, "'": _QUOTE, '"': _QUOTE, "`": _QUOTE}
+    return "".join(special.get(letter) or re.escape(letter) for letter in text)
+
+
+def _field(text: str) -> str:
+    if text in ("", "..."):
+        return _ACROSS_LINES if text else _IN_LINE
+    if capture := _CAPTURE.fullmatch(text):
+        name, pattern = capture[1] or capture[3], capture[2] or _WORD
+        return f"(?P<{name}>{pattern})" if name else f"(?:{pattern})"
+    return "(?:" + "|".join(map(_literal, text.split("|"))) + ")"
