@@ -1,0 +1,1 @@
+"""Hand an install to a shell, a module system or Slurm."""

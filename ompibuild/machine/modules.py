@@ -1,0 +1,114 @@
+"""Environment modules (Lmod or Environment Modules), read from their variables and folders."""
+
+import functools
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from ompibuild.errors import UsageError
+from ompibuild.manifest import read_manifest
+from ompibuild.outcome import Check
+from ompibuild.tables import read_toml
+
+MODULEFILE_MARKER = "Written by ompibuild module"
+_DEEPEST_NAME = 3  # as in nvidia/cuda/12.4
+
+
+@functools.cache
+def _kinds() -> dict[str, list[str]]:
+    return read_toml(Path(__file__).with_suffix(".toml"))
+
+
+def _is_kind(module: str, *kinds: str) -> bool:
+    pattern = "|".join(pattern for kind in kinds for pattern in _kinds()[kind])
+    return any(re.fullmatch(pattern, part, re.IGNORECASE) for part in module.split("/"))
+
+
+def mpi_module_names() -> list[str]:
+    """What sites call their MPI modules."""
+    return list(_kinds()["mpi"])
+
+
+def is_mpi_module(module: str) -> bool:
+    # Only the first parts count: hdf5/1.14/openmpi is built with an MPI, and is none.
+    return _is_kind("/".join(module.split("/")[:-1][:2]) or module, "mpi")
+
+
+def loaded_modules(env: Mapping[str, str]) -> list[str]:
+    """In the order of loading, without the modules that ompibuild wrote."""
+    names = env.get("LOADEDMODULES", "").split(":")
+    files = dict(zip(names, env.get("_LMFILES_", "").split(":"), strict=False))
+    return [name for name in dict.fromkeys(names) if name and not _is_ours(files.get(name, ""))]
+
+
+def _is_ours(modulefile: str) -> bool:
+    try:
+        with Path(modulefile).open("rb") as file:
+            return MODULEFILE_MARKER.encode() in file.read(4096)
+    except OSError:
+        return False
+
+
+def modules_needed(prefix: Path) -> list[str]:
+    """The build's modules, less any other MPI that happened to be loaded then."""
+    manifest = read_manifest(prefix)
+    return [name for name in manifest.build.modules if not is_mpi_module(name)] if manifest else []
+
+
+def compare_with_build(prefix: Path, env: Mapping[str, str]) -> Check | None:
+    """A warning if a module of the build is missing, or a compiler, CUDA or MPI was added."""
+    try:
+        if not read_manifest(prefix):
+            return None
+        needed = modules_needed(prefix)
+    except UsageError as error:
+        return Check("modules", "warn", error.message, error.fix)
+    loaded = loaded_modules(env)
+    missing = [name for name in needed if name not in loaded]
+    added = [
+        name
+        for name in loaded
+        if name not in needed and (is_mpi_module(name) or _is_kind(name, "cuda", "toolchain"))
+    ]
+    if not missing and not added:
+        return None
+    differences = [("not loaded", missing), ("loaded now but not part of the build", added)]
+    commands = [("unload", added), ("load", missing)]
+    return Check(
+        "modules",
+        "warn",
+        "the loaded modules differ from the build's; "
+        + "; ".join(f"{what}: {' '.join(names)}" for what, names in differences if names),
+        "; ".join(f"module {verb} {shlex.join(names)}" for verb, names in commands if names),
+    )
+
+
+def available_cuda_modules(env: Mapping[str, str]) -> list[str]:
+    """The CUDA modules on MODULEPATH, the newest first."""
+    roots = [Path(root) for root in env.get("MODULEPATH", "").split(":") if root]
+    return sorted({name for root in roots for name in _cuda_modules(root)}, key=_age, reverse=True)
+
+
+def _cuda_modules(folder: Path, above: tuple[str, ...] = ()) -> Iterator[str]:
+    try:
+        entries = list(os.scandir(folder))
+    except OSError:
+        return
+    for entry in entries:
+        if entry.name.startswith(".") or entry.name.endswith("~") or entry.name == "default":
+            continue
+        parts = (*above, entry.name.removesuffix(".lua"))
+        is_cuda = _is_kind("/".join(parts), "cuda")
+        if os.path.isdir(entry):  # noqa: PTH112 (False for a link that we may not follow)
+            if len(parts) < _DEEPEST_NAME and (is_cuda or not above):
+                yield from _cuda_modules(Path(entry), parts)
+        elif is_cuda and _is_kind("/".join(above) or parts[0], "cuda"):
+            yield "/".join(parts)
+
+
+def _age(module: str) -> tuple[bool, list[int], str]:
+    # The HPC SDK is numbered by year, so plain toolkits go first.
+    version = module.rpartition("/")[2]
+    return "cuda" in module.lower(), [int(n) for n in re.findall(r"[0-9]+", version)], module

@@ -1,0 +1,25 @@
+"""Shell commands that set an install's variables."""
+
+import shlex
+from collections.abc import Sequence
+
+from ompibuild.cluster.variables import Variable
+from ompibuild.render.templating import render
+
+
+def _quote_csh(text: str) -> str:
+    # csh expands history inside single quotes too.
+    return "'" + text.replace("'", r"'\''").replace("!", r"'\!'") + "'"
+
+
+def _quote_fish(text: str) -> str:
+    return "'" + text.replace("\\", r"\\").replace("'", r"\'") + "'"
+
+
+_QUOTES = {"sh": shlex.quote, "csh": _quote_csh, "fish": _quote_fish}
+SHELLS = tuple(_QUOTES)
+
+
+def shell_setup(variables: Sequence[Variable], shell: str) -> str:
+    """Safe to evaluate twice. Lines end in `;` and hold no comment, since eval may join them."""
+    return render(f"env.{shell}.j2", variables=variables, quote=_QUOTES[shell])
