@@ -1,0 +1,1 @@
+"""What this machine has: toolkits, driver, compilers, UCX and resources."""

@@ -1,0 +1,133 @@
+"""Find the compilers, and try each on a real program."""
+
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from ompibuild import process
+
+_TIMEOUT_SECONDS = 30.0  # a commercial compiler may wait for its licence server
+_MPI_WRAPPER = re.compile(r"mpi(i?cc|i?cxx|icx|icpc|icpx|c\+\+|CC|i?fort|ifx|f77|f90)(\..*)?")
+_NUMBER = r"([0-9]+(?:\.[0-9]+)+)"
+# Matched against `--version`, in this order: several vendors' compilers also mention clang.
+_FAMILIES = (
+    ("intel", rf"(?:Intel\(R\)|\((?:ICC|IFORT|IFX)\)).*?{_NUMBER}"),
+    ("nvhpc", rf"^(?:nvc|nvc\+\+|nvfortran|pgcc|pgc\+\+|pgfortran) {_NUMBER}"),
+    ("clang", rf"[cf]lang(?:-new)? version {_NUMBER}"),
+    ("gcc", rf"\) {_NUMBER}.*\n.*Free Software Foundation"),
+    ("unknown", _NUMBER),
+)
+
+
+@dataclass(frozen=True)
+class Compiler:
+    """`family` is gcc, clang, intel, nvhpc or unknown. `problem` is empty if it works."""
+
+    command: str
+    family: str
+    version: str
+    works: bool
+    problem: str
+
+
+@dataclass(frozen=True)
+class Compilers:
+    c: Compiler | None
+    cxx: Compiler | None
+    fortran: Compiler | None
+
+
+@dataclass(frozen=True)
+class _Language:
+    variable: str
+    flags: tuple[str, ...]
+    usual_names: tuple[str, ...]
+    file_name: str
+    program: str
+
+
+_LANGUAGES = (
+    _Language(
+        "CC",
+        ("CPPFLAGS", "CFLAGS", "LDFLAGS"),
+        ("gcc", "cc", "clang"),
+        "probe.c",
+        '#include <stdio.h>\nint main(void) { return puts("") < 0; }\n',
+    ),
+    _Language(
+        "CXX",
+        ("CPPFLAGS", "CXXFLAGS", "LDFLAGS"),
+        ("g++", "c++", "clang++"),
+        "probe.cpp",
+        "#include <new>\nint main() { delete new int; return 0; }\n",
+    ),
+    _Language(
+        "FC",
+        ("FCFLAGS", "LDFLAGS"),
+        ("gfortran", "flang", "flang-new"),
+        "probe.f90",
+        "program probe\n  print *, 1\nend program probe\n",
+    ),
+)
+
+
+def identify(banner: str) -> tuple[str, str]:
+    """The family and the version, from what `--version` printed."""
+    for family, pattern in _FAMILIES:
+        if match := re.search(pattern, banner, re.MULTILINE):
+            return family, match[1]
+    return "unknown", ""
+
+
+def _first_error(result: process.Result) -> str:
+    if result.timed_out:
+        return f"no answer within {_TIMEOUT_SECONDS:g} s"
+    lines = [line.strip() for line in result.output.splitlines() if line.strip()]
+    errors = [line for line in lines if re.search("error|cannot|undefined", line, re.IGNORECASE)]
+    return (errors or lines or [f"it made no program (exit status {result.returncode})"])[0][:300]
+
+
+def _link_problem(words: list[str], language: _Language, env: Mapping[str, str]) -> str:
+    # Split as configure's shell does with an unquoted variable.
+    flags = [word for name in language.flags for word in env.get(name, "").split()]
+    scratch = env.get("TMPDIR", "")
+    usable = scratch if os.access(scratch, os.W_OK | os.X_OK) else None
+    with tempfile.TemporaryDirectory(prefix="ompibuild-", dir=usable) as name:
+        folder = Path(name).absolute()
+        source, program = folder / language.file_name, folder / "probe"
+        source.write_text(language.program)
+        argv = [*words, source.name, *flags, "-o", program.name]
+        result = process.run(argv, env=env, cwd=folder, timeout=_TIMEOUT_SECONDS)
+        return "" if result.ok and program.exists() else _first_error(result)
+
+
+def _try(command: str, language: _Language, env: Mapping[str, str]) -> Compiler:
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        return Compiler(command, "unknown", "", False, f"{language.variable}: {error}")
+    if not process.which(words[0], env):
+        return Compiler(command, "unknown", "", False, f"{words[0]}: command not found")
+    banner = process.run([*words, "--version"], env=env, timeout=_TIMEOUT_SECONDS)
+    if _MPI_WRAPPER.fullmatch(Path(words[0]).name):
+        problem = "it is an MPI's wrapper, which would link that MPI into this one"
+    else:
+        problem = _link_problem(words, language, env)
+    return Compiler(command, *identify(banner.output if banner.ok else ""), not problem, problem)
+
+
+def _find(language: _Language, env: Mapping[str, str]) -> Compiler | None:
+    usual = (name for name in language.usual_names if process.which(name, env))
+    command = env.get(language.variable, "").strip() or next(usual, "")
+    return _try(command, language, {**env, "LC_ALL": "C"}) if command else None
+
+
+def find_compilers(env: Mapping[str, str]) -> Compilers:
+    """CC, CXX and FC, else the usual names on PATH. None where there is neither."""
+    with ThreadPoolExecutor() as pool:
+        return Compilers(*pool.map(lambda language: _find(language, env), _LANGUAGES))

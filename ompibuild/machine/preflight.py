@@ -1,0 +1,83 @@
+"""What must hold before a build starts. Every problem is reported, not only the first."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ompibuild.machine.compilers import Compiler, Compilers
+from ompibuild.machine.known_bad import known_bad_checks
+from ompibuild.machine.storage import build_folder_checks, disk_checks
+from ompibuild.machine.toolkits import Toolkit, stale_variables
+from ompibuild.outcome import Check
+from ompibuild.process import which
+
+# A failure of one of these means that the machine lacks something; of any other, a bad choice.
+LACKS = frozenset({"make", "perl", "c-compiler", "cxx-compiler", "disk", "clock"})
+
+
+def _get(debian: str, red_hat: str) -> str:
+    return f"apt-get install {debian}, or dnf install {red_hat}, or load a module that has it"
+
+
+def _tool_check(name: str, env: Mapping[str, str]) -> Check:
+    if path := which(name, env):
+        return Check(name, "pass", str(path))
+    return Check(name, "fail", f"{name} is not on PATH", _get(name, name))
+
+
+def _compiler_check(
+    check_id: str, language: str, variable: str, compiler: Compiler | None, install: str
+) -> Check:
+    if not compiler:
+        return Check(check_id, "fail", f"no {language} compiler is on PATH", install)
+    if not compiler.works:
+        detail = f"{compiler.command} cannot build a {language} program: {compiler.problem}"
+        fix = f"set {variable} to a compiler that works, and check its flags; or {install}"
+        return Check(check_id, "fail", detail, fix)
+    name = f"{compiler.family} {compiler.version}".strip()
+    return Check(check_id, "pass", f"{compiler.command} ({name}) compiles and links")
+
+
+def _fortran_check(compiler: Compiler | None) -> Check:
+    install = _get("gfortran", "gcc-gfortran")
+    check = _compiler_check("fortran-compiler", "Fortran", "FC", compiler, install)
+    if check.status == "pass":
+        return check
+    detail = f"{check.detail}; the Fortran bindings are left out"
+    return Check(check.id, "warn" if compiler else "skip", detail, check.fix)
+
+
+def tool_checks(compilers: Compilers, env: Mapping[str, str]) -> list[Check]:
+    return [
+        _compiler_check("c-compiler", "C", "CC", compilers.c, _get("build-essential", "gcc")),
+        _compiler_check("cxx-compiler", "C++", "CXX", compilers.cxx, _get("g++", "gcc-c++")),
+        _fortran_check(compilers.fortran),
+        _tool_check("make", env),
+        _tool_check("perl", env),
+    ]
+
+
+def variable_checks(env: Mapping[str, str]) -> list[Check]:
+    fix = "unset it, or point it at the folder above include/cuda.h"
+    return [Check("cuda-variables", "warn", problem, fix) for problem in stale_variables(env)]
+
+
+def install_checks(
+    *,
+    version: str,
+    compilers: Compilers,
+    toolkit: Toolkit | None,
+    prefix: Path,
+    build_dir: Path,
+    cache: Path,
+    configure_args: Sequence[str],
+    env: Mapping[str, str],
+) -> list[Check]:
+    """A check that fails blocks the install. Starts no process and leaves no file."""
+    cuda = toolkit.version if toolkit else ""
+    return [
+        *tool_checks(compilers, env),
+        *variable_checks(env),
+        *known_bad_checks(version, compilers.c, cuda, configure_args, env),
+        *disk_checks({"build folder": build_dir, "cache": cache, "prefix": prefix}),
+        *build_folder_checks(build_dir),
+    ]
