@@ -1,0 +1,51 @@
+"""Read `--hosts` and host files into a list with one entry for each rank."""
+
+import re
+from pathlib import Path
+
+from ompibuild.checks.launch import MAX_RANKS
+from ompibuild.errors import UsageError
+
+MAX_FILE_BYTES = 1 << 20
+_ENTRY = re.compile(r"(?P<host>\w[\w.@-]*)(?::(?P<slots>[1-9][0-9]{0,8}))?", re.ASCII)
+_SLOTS = re.compile(r"\s+(?:slots|cpu|count)\s*=\s*")
+_MAX_SLOTS = re.compile(r"\s+max[_-]slots\s*=\s*[0-9]+")
+
+
+def parse_hosts(text: str) -> tuple[str, ...]:
+    """`a,b:2` gives a, b, b."""
+    return _expand([(entry.strip(), "--hosts") for entry in text.split(",")], "--hosts")
+
+
+def read_hostfile(path: Path) -> tuple[str, ...]:
+    """Open MPI's format: a host on each line, with `slots=N` if it gets several ranks."""
+    with path.open("rb") as file:
+        raw = file.read(MAX_FILE_BYTES + 1)
+    if len(raw) > MAX_FILE_BYTES:
+        raise UsageError(f"{path} is larger than 1 MiB", fix="name a file with a host on each line")
+    encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    entries = []
+    for number, line in enumerate(raw.decode(encoding, "replace").splitlines(), 1):
+        entry = _SLOTS.sub(":", _MAX_SLOTS.sub("", " ".join(line.partition("#")[0].split())))
+        entries.append((entry, f"{path}:{number}"))
+    return _expand(entries, str(path))
+
+
+def _expand(entries: list[tuple[str, str]], source: str) -> tuple[str, ...]:
+    hosts: list[str] = []
+    for entry, place in (pair for pair in entries if pair[0]):
+        if not (match := _ENTRY.fullmatch(entry)):
+            raise UsageError(
+                f"{place}: {entry[:80]!r} is not a host",
+                fix="write a name or an IPv4 address; NAME:2 or `NAME slots=2` gives it two ranks",
+            )
+        slots = int(match["slots"] or 1)
+        if len(hosts) + slots > MAX_RANKS:
+            raise UsageError(
+                f"{source} asks for more than {MAX_RANKS} ranks",
+                fix="give each host one rank for each of its GPUs, or check fewer hosts at a time",
+            )
+        hosts += [match["host"]] * slots
+    if not hosts:
+        raise UsageError(f"{source} names no host", fix="name the hosts, such as: --hosts a,b")
+    return tuple(hosts)

@@ -1,0 +1,19 @@
+"""Run one probe. The interpreter may be any that has mpi4py, NumPy and CuPy, without ompibuild."""
+
+import importlib
+import resource
+import sys
+
+
+def _forbid_core_dumps() -> None:
+    # 1 and not 0: only 1 also stops a dump that is piped to a crash reporter.
+    hard = resource.getrlimit(resource.RLIMIT_CORE)[1]
+    resource.setrlimit(resource.RLIMIT_CORE, (1 if hard else 0, hard))
+
+
+if __name__ == "__main__":
+    _forbid_core_dumps()
+    probe, results, *words = sys.argv[1:]
+    # Python puts this folder on the path, which makes `probes` a top-level package.
+    journal = importlib.import_module("probes.journal").Journal(results)
+    importlib.import_module(f"probes.{probe}").main(journal, words)
