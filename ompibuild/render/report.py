@@ -1,0 +1,151 @@
+"""One run as one self-contained HTML page."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ompibuild.diagnose.findings import Finding
+from ompibuild.diagnose.matcher import explain_path
+from ompibuild.errors import EXIT_INTERRUPTED, EXIT_UNPROVEN
+from ompibuild.files import atomic_writer, claim_output
+from ompibuild.render import report_logs
+from ompibuild.render.plot import bandwidth_svg, size_text
+from ompibuild.render.report_record import read_record
+from ompibuild.render.templating import render
+
+Record = dict[str, Any]
+
+_MARKER = b'<meta name="generator" content="ompibuild report">'
+_MOST_FINDINGS = 5
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`tone` is pass, warn or fail."""
+
+    tone: str
+    word: str
+    sentence: str
+
+
+def write_report(folder: Path, output: Path) -> None:
+    page = report_html(folder)
+    claim_output(output, _MARKER)
+    with atomic_writer(output) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def report_html(folder: Path) -> str:
+    folder, record = read_record(folder)
+    checks = record["verify"]["checks"] + record["bench"]["checks"]
+    verdict = _verdict(record, checks)
+    suspects = _suspect_logs(record) if verdict.tone == "fail" else []
+    logs = report_logs.read_logs(folder, (step["log"] for step in record["steps"]), suspects)
+    readable = [folder / log.name for log in logs if log.name in suspects and not log.problem]
+    return render(
+        "report.html.j2",
+        run=record,
+        folder_name=folder.name,
+        prefix=record["prefix"] or record["verify"]["prefix"] or record["bench"]["prefix"],
+        verdict=verdict,
+        findings=_findings(readable, checks),
+        timeline=_timeline(record, {log.name: number for number, log in enumerate(logs)}),
+        toolkit=_toolkit_facts(record["build"]["toolkit"]),
+        build=_build_facts(record["build"]),
+        checks=checks,
+        plots=_plots(record),
+        logs=logs,
+        most_logs=report_logs.MAX_LOGS,
+        size_text=size_text,
+        duration_text=_duration_text,
+    )
+
+
+def _verdict(record: Record, checks: list[Record]) -> Verdict:
+    command, proof = record["command"], record["verify"]["verdict"]
+    if record["exit_code"] == EXIT_INTERRUPTED:
+        return Verdict("warn", "Interrupted", "The run was stopped before its end. Repeat it.")
+    if record["error"]["message"]:
+        return Verdict("fail", "Failed", record["error"]["message"])
+    if failed := [check["id"] for check in checks if check["status"] == "fail"]:
+        return Verdict("fail", "Failed", f"These checks failed: {', '.join(failed)}.")
+    if proof == "fail" or record["exit_code"] not in (None, 0, EXIT_UNPROVEN):
+        return Verdict("fail", "Failed", f"ompibuild {command} ended with a failure.")
+    if record["seconds"] is None:
+        sentence = "The run had not ended when this page was made: it is running, or was killed."
+        return Verdict("warn", "Not finished", sentence)
+    if proof == "pass":
+        return Verdict(
+            "pass", "Passed", "GPU buffers moved between ranks, and every byte was right."
+        )
+    if record["bench"]["latency"]:
+        buffers = ", ".join(series["label"] for series in record["bench"]["latency"])
+        return Verdict("pass", "Measured", f"The data arrived intact for: {buffers}.")
+    sentence = "Nothing failed, but no GPU transfer was tried. Run ompibuild verify on a GPU node."
+    return Verdict("warn", "Unproven", sentence)
+
+
+def _suspect_logs(record: Record) -> list[str]:
+    """The logs of the steps that failed, else the last: configure can exit 0 without CUDA."""
+    steps = record["steps"]
+    return [step["log"] for step in [one for one in steps if one["exit_status"]] or steps[-1:]]
+
+
+def _findings(logs: list[Path], checks: list[Record]) -> list[Finding]:
+    # The last failure ended the run; an earlier one may have had a fallback.
+    found = [finding for log in reversed(logs) for finding in explain_path(log)]
+    known = [finding for finding in found if finding.id != "unknown"]
+    explained = known or any(check["status"] == "fail" for check in checks)
+    return (known if explained else found)[:_MOST_FINDINGS]
+
+
+def _timeline(record: Record, log_numbers: dict[str, int]) -> list[Record]:
+    spans = [(step["start"] or 0, step["seconds"] or 0) for step in record["steps"]]
+    total = max([record["seconds"] or 0, 0.01, *map(sum, spans)])
+    return [
+        {
+            **step,
+            "seconds": seconds,
+            "left": round(100 * start / total, 2),
+            "width": round(100 * seconds / total, 2),
+            "log_number": log_numbers.get(step["log"]),
+        }
+        for step, (start, seconds) in zip(record["steps"], spans, strict=True)
+    ]
+
+
+def _toolkit_facts(toolkit: Record) -> dict[str, str]:
+    names = {"root": "Toolkit", "version": "Version", "reason": "Why", "stub": "Link stub"}
+    return {name: toolkit[key] for key, name in names.items() if toolkit[key]}
+
+
+def _build_facts(build: Record) -> dict[str, str]:
+    facts = {
+        "Open MPI": build["version"],
+        "Source": build["source"]["origin"] or build["source"]["name"],
+        "SHA-256": build["source"]["sha256"],
+        **build["compilers"],
+        "UCX": build["ucx"],
+        "PMIx": build["pmix"],
+        "Modules": " ".join(build["modules"]),
+        "configure": shlex.join(build["configure_args"]),
+    }
+    return {name: text for name, text in facts.items() if text}
+
+
+def _plots(record: Record) -> list[tuple[str, str]]:
+    ping_pong = "Ping-pong: the message's size divided by half the round trip."
+    drawn = [
+        (ping_pong, record["verify"]["bandwidth"]),
+        ("Many messages in flight one way, as in osu_bw.", record["bench"]["bandwidth"]),
+        (ping_pong, record["bench"]["latency"]),
+    ]
+    return [(caption, svg) for caption, series in drawn if (svg := bandwidth_svg(series))]
+
+
+def _duration_text(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest:02d} s"
