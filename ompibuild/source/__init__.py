@@ -1,0 +1,1 @@
+"""Where source code and CUDA headers come from: the release table, downloads, unpacking."""

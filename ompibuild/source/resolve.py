@@ -1,0 +1,157 @@
+"""Turn a request into a checked tarball on this machine."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ompibuild.errors import MissingError, OmpibuildError
+from ompibuild.events import Reporter
+from ompibuild.files import fingerprint
+from ompibuild.source import debian, releases, routes, store, tarball, urls
+from ompibuild.source.cache import hold, read_note, write_note
+from ompibuild.source.failures import (
+    DownloadError,
+    TurnedAwayError,
+    UnreachableError,
+    could_not_get,
+    not_in_cache,
+)
+from ompibuild.source.releases import OPEN_MPI, UCX, Project
+from ompibuild.source.request import Source, SourceRequest, checked
+from ompibuild.source.routes import Route
+
+Env = Mapping[str, str]
+
+
+def expected(request: SourceRequest, cache: Path, env: Env) -> Source:
+    """What `obtain` will give if its first choice works. No network and no writes."""
+    request = checked(request)
+    if request.tarball:
+        return tarball.expected(request.tarball, request, cache)
+    return _Search(OPEN_MPI, request, cache, env).expected()
+
+
+def obtain(request: SourceRequest, cache: Path, env: Env, reporter: Reporter) -> Source:
+    """Open MPI's tarball, downloaded if the cache lacks it."""
+    request = checked(request)
+    if request.tarball:
+        return tarball.obtain(request.tarball, request, cache, env, reporter)
+    return _Search(OPEN_MPI, request, cache, env).obtain(reporter)
+
+
+def expected_ucx(request: SourceRequest, cache: Path, env: Env) -> Source:
+    return _Search(UCX, _for_ucx(request), cache, env).expected()
+
+
+def obtain_ucx(request: SourceRequest, cache: Path, env: Env, reporter: Reporter) -> Source:
+    return _Search(UCX, _for_ucx(request), cache, env).obtain(reporter)
+
+
+def _for_ucx(request: SourceRequest) -> SourceRequest:
+    return checked(replace(request, version=None, tarball=None, sha256=None))
+
+
+class _Search:
+    """Looks for a release in the cache, then on its server, then in Debian's archive."""
+
+    def __init__(self, project: Project, request: SourceRequest, cache: Path, env: Env) -> None:
+        self._request, self._cache, self._env = request, cache, env
+        self._route, self._fallback = routes.choose(project, request)
+        mirror = urls.without_login(request.mirror or "")
+        self._fallback_key = fingerprint("fell back", self._route.title, mirror)
+        self._errors: list[OmpibuildError] = []
+
+    def expected(self) -> Source:
+        if found := self._cached(self._route) or self._cached_fallback():
+            return found
+        self._require_a_way()
+        file = self._route.files[0]
+        url = next(self._route.addresses(self._route.servers(self._env)[0], file))
+        path = routes.wanted(file).path(self._cache)
+        return Source(file.name, file.version, file.sha256, urls.shown(url), path)
+
+    def obtain(self, reporter: Reporter) -> Source:
+        if found := self._cached(self._route):
+            reporter.note(f"using the cache's {found.name}")
+        elif found := self._cached_fallback():
+            why = "--offline is set" if self._request.offline else "--source upstream tries again"
+            reporter.note(
+                f"using Debian's {found.name} from the cache, "
+                f"which lacks upstream's {self._route.title} ({why})"
+            )
+        else:
+            self._require_a_way()
+            hasty = self._fallback is not None
+            found = self._download(self._route, reporter, hasty=hasty) or self._fall_back(reporter)
+        hold(found.path)
+        return found
+
+    def _cached(self, route: Route) -> Source | None:
+        return store.first_cached(map(routes.wanted, route.files), self._cache)
+
+    def _cached_fallback(self) -> Source | None:
+        """A fallback holds for later runs, so that a repeat neither waits nor changes version."""
+        if self._fallback and (self._request.offline or read_note(self._cache, self._fallback_key)):
+            return self._cached(self._fallback)
+        return None
+
+    def _require_a_way(self) -> None:
+        route = self._route
+        in_a_folder = route.mirror and urls.local_path(route.mirror) and route.files[0].sha256
+        if self._request.offline and not in_a_folder:
+            raise not_in_cache(route.title, self._cache)
+
+    def _download(self, route: Route, reporter: Reporter, *, hasty: bool) -> Source | None:
+        for server in route.servers(self._env):
+            env = debian.with_apt_settings(server, self._env) if route.through_apt else self._env
+            reporter.note(f"fetching {route.title} from {urls.shown(server)}")
+            with suppress(UnreachableError):
+                if found := self._ask(server, route, env, reporter, hasty=hasty):
+                    return found
+        return None
+
+    def _ask(
+        self, server: str, route: Route, env: Env, reporter: Reporter, *, hasty: bool
+    ) -> Source | None:
+        for file in route.files:
+            wanted = routes.wanted(file)
+            if not file.sha256:
+                from ompibuild.source.index import published_hash  # imports requests
+
+                wanted = replace(wanted, sha256=published_hash(file, env))
+            for url in route.addresses(server, file):
+                try:
+                    return store.bring(wanted, url, self._cache, env, reporter, hasty=hasty)
+                except DownloadError as error:
+                    self._errors.append(error)
+                    # A mirror may answer 403 or a page for a layout that it does not have.
+                    wrong_layout = route.mirror and isinstance(error, TurnedAwayError)
+                    if isinstance(error, UnreachableError) and not wrong_layout:
+                        raise
+        return None
+
+    def _fall_back(self, reporter: Reporter) -> Source:
+        fallback = self._fallback
+        unreachable = all(isinstance(error, UnreachableError) for error in self._errors)
+        if fallback and unreachable:
+            reporter.warn(f"{self._errors[0].message}\n  taking {fallback.title} instead")
+            try:
+                found = self._cached(fallback) or self._download(fallback, reporter, hasty=False)
+            except MissingError as error:
+                self._errors.append(MissingError(error.message))
+            else:
+                if found:
+                    with suppress(OSError):  # The cache may be read-only.
+                        write_note(self._cache, self._fallback_key, took=found.name)
+                    return found
+        raise could_not_get(self._route.title, self._errors, self._other_ways())
+
+    def _other_ways(self) -> str:
+        if self._route.project is UCX:
+            return "name a --mirror that has the file, or a UCX that is installed with --ucx DIR"
+        ways = "bring the file for --tarball FILE, or name a --mirror that has it"
+        offered = releases.versions(OPEN_MPI, debian=True)
+        if self._route.files[0].version not in offered:
+            ways += f"; --source debian has only {' and '.join(offered)}"
+        return ways
