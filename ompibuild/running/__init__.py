@@ -1,0 +1,1 @@
+"""Start a program on the right MPI and on the fast GPU path."""

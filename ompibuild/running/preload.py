@@ -1,0 +1,71 @@
+"""Compile early_context.c on first use, and keep it in the cache."""
+
+import os
+import platform
+import shlex
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from ompibuild import process
+from ompibuild.errors import MissingError, OmpibuildError
+from ompibuild.files import atomic_writer, fingerprint
+
+SOURCE = Path(__file__).with_name("early_context.c")
+# No -fsanitize or -march=native from CFLAGS: any program on any node may load this.
+_FLAGS = ("-shared", "-fPIC", "-O1")
+_COMPILE_SECONDS = 120
+
+
+def library_path(cache: Path) -> Path:
+    """The compiler is no part of the key, so that a node without one finds the library."""
+    key = fingerprint(SOURCE.read_text(), _FLAGS, platform.machine(), platform.libc_ver())
+    return cache / "run" / f"libompibuild-context-{key}.so"
+
+
+def obtain_library(cache: Path, env: Mapping[str, str]) -> Path:
+    """Needs no lock: runs that start together each put a whole file in place."""
+    library = library_path(cache)
+    if {":", ";"} & set(str(library)):
+        raise OmpibuildError(
+            f"the loader cannot take a path with a colon or semicolon: {library}",
+            fix="add --cache-dir DIR with another folder",
+        )
+    if os.access(library, os.R_OK):
+        return library
+    try:
+        library.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_writer(library, mode=0o755) as file:
+            file.write(_compile(env))
+    except OSError as error:
+        raise OmpibuildError(
+            f"cannot write {library}: {error.strerror}",
+            fix="add --cache-dir DIR with a folder that you can write",
+        ) from None
+    return library
+
+
+def _compile(env: Mapping[str, str]) -> bytes:
+    evidence = []
+    with tempfile.TemporaryDirectory(prefix="ompibuild-") as scratch:
+        output = Path(scratch, "library.so")
+        for compiler in _compilers(env):
+            argv = [*compiler, *_FLAGS, "-o", str(output), str(SOURCE), "-ldl"]
+            result = process.run(argv, env=env, timeout=_COMPILE_SECONDS)
+            if result.ok and output.is_file():
+                return output.read_bytes()
+            evidence += result.output.splitlines()[:3]
+    raise MissingError(
+        f"no C compiler here could compile {SOURCE.name}",
+        evidence=evidence,
+        fix="install gcc, or repeat the command once on a machine that has it and shares the cache",
+    )
+
+
+def _compilers(env: Mapping[str, str]) -> list[list[str]]:
+    """The system's first: CC may be mpicc, or link libraries that only its module provides."""
+    try:
+        named = shlex.split(env.get("CC", ""))
+    except ValueError:
+        named = []
+    return [["cc"], ["gcc"], *([named] if named else [])]
