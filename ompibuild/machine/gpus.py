@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -52,40 +53,41 @@ def cuda_of_driver(driver: str) -> str:
     return ["", *(row.version for row in known_toolkits() if row.driver <= major(driver))][-1]
 
 
-def known_capabilities() -> list[str]:
-    return list(_table("gpus.toml")["models"])
-
-
-def known_names() -> dict[str, str]:
-    """Each model and generation, with its compute capability."""
-    return {**_models(), **_table("gpus.toml")["generations"]}
-
-
-def _models() -> dict[str, str]:
+def known_models() -> dict[str, str]:
+    """Each model, with its compute capability."""
     models = _table("gpus.toml")["models"]
     return {name: capability for capability, names in models.items() for name in names}
 
 
-def _runs(name: str) -> str:
+def known_generations() -> dict[str, str]:
+    return dict(_table("gpus.toml")["generations"])
+
+
+def is_description(run: str) -> bool:
+    return run in _table("gpus.toml")["descriptions"]
+
+
+@functools.lru_cache(maxsize=1024)
+def runs_of(name: str) -> tuple[str, ...]:
+    """Its runs of letters and of digits."""
     # Slurm's types often join the brand to the model: teslav100, rtxa6000.
     spaced = re.sub(r"nvidia|tesla|geforce|quadro|[rg]tx|titan", r" \g<0> ", name.lower())
-    return f" {' '.join(re.findall('[a-z]+|[0-9]+', spaced))} "
+    return tuple(re.findall(r"[^\W\d_]+|\d+", spaced))
 
 
-def capabilities_in(text: str) -> dict[str, str]:
-    """The models that this text names, in its order, else the generations that it names."""
-    for names in (_models(), _table("gpus.toml")["generations"]):
-        rest = _runs(text)
-        found = {}
-        for name in sorted(names, key=len, reverse=True):
-            if (runs := _runs(name)) in rest:
-                found[rest.index(runs)] = name
-                rest = rest.replace(runs, f" {'#' * (len(runs) - 2)} ")
-        if found:
-            return {name: names[name] for _, name in sorted(found.items())}
-    return {}
+def find_names(runs: tuple[str, ...], names: Iterable[str]) -> dict[range, str]:
+    """Which of the names stand where in `runs`, from left to right. Longer ones win."""
+    found: dict[range, str] = {}
+    for name in sorted(names, key=len, reverse=True):
+        wanted = runs_of(name)
+        for start in range(len(runs)):
+            span = range(start, start + len(wanted))
+            if runs[start : span.stop] == wanted and all(set(span).isdisjoint(s) for s in found):
+                found[span] = name
+    return dict(sorted(found.items(), key=lambda item: item[0].start))
 
 
 def capability_of(name: str) -> str | None:
-    """The compute capability of a GPU as nvidia-smi or Slurm names it."""
-    return next(iter(capabilities_in(name).values()), None)
+    """The compute capability of one GPU, as nvidia-smi names it."""
+    models = known_models()
+    return next((models[model] for model in find_names(runs_of(name), models).values()), None)

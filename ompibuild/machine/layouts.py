@@ -4,6 +4,7 @@ import os
 import platform
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from ompibuild.machine.loader import MULTIARCH, is_foreign
@@ -35,7 +36,7 @@ def _for_another_machine(path: Path) -> bool:
     parts = Path(os.path.realpath(path)).parts
     return any(
         above == "targets" and name.endswith("-linux") and name not in _own_targets()
-        for above, name in zip(parts, parts[1:], strict=False)
+        for above, name in pairwise(parts)
     )
 
 

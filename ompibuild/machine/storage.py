@@ -14,7 +14,8 @@ from ompibuild.outcome import Check
 # The build folder holds the source, the tree and the staged install.
 NEEDED_MIB = {"build folder": 1000, "cache": 150, "prefix": 150}
 _OPTIONS = {"build folder": "--build-dir", "cache": "--cache-dir", "prefix": "--prefix"}
-_MOST_SKEW_SECONDS = 5.0
+_HARMLESS_SKEW_SECONDS = 5.0
+_FATAL_SKEW_SECONDS = 60.0
 
 
 def size_text(size: int) -> str:
@@ -62,12 +63,12 @@ def _skew_seconds(folder: Path) -> float:
 
 
 def _clock_check(place: Path, skew: float) -> Check:
-    if abs(skew) <= _MOST_SKEW_SECONDS:
+    if abs(skew) <= _HARMLESS_SKEW_SECONDS:
         return Check("clock", "pass", f"file times in {place} agree with this machine's clock")
     side = "ahead of" if skew > 0 else "behind"
     return Check(
         "clock",
-        "fail",
+        "fail" if abs(skew) > _FATAL_SKEW_SECONDS else "warn",
         f"new files in {place} are dated {abs(skew):.0f} s {side} this machine's clock, "
         "which misleads make",
         "build on a local disk with --build-dir DIR, or have the clocks synchronised",

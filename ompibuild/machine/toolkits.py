@@ -97,7 +97,7 @@ def _next_hop(nvcc: Path) -> Path | None:
     return next((path for path in paths if layouts.is_file(path)), None)
 
 
-def _behind_nvcc(nvcc: Path) -> Toolkit | None:
+def _behind_nvcc(nvcc: Path, usual: Path) -> Toolkit | None:
     hops = [nvcc]
     while len(hops) < _MOST_HOPS and (hop := _next_hop(hops[-1])):
         hops.append(hop)
@@ -105,9 +105,11 @@ def _behind_nvcc(nvcc: Path) -> Toolkit | None:
     # The HPC SDK's nvcc is in RELEASE/compilers/bin.
     homes = [hop.parent.parent for hop in hops]
     homes = [home.parent if home.name == "compilers" else home for home in homes]
-    found = list(filter(None, (_toolkit_in(home, f"nvcc on PATH is {nvcc}") for home in homes)))
-    # The last hop says which toolkit it is, and the first hop inside it says how it is spelt.
-    return next((kit for kit in found if _identity(kit) == _identity(found[-1])), None)
+    reason = f"nvcc on PATH is {nvcc}"
+    # The last hop says which toolkit it is. PATH's spelling of it comes first, then the usual one.
+    real = next(filter(None, map(_toolkit_in, homes[::-1])), None)
+    spellings = filter(None, (_toolkit_in(home, reason) for home in (homes[0], usual, *homes)))
+    return next((kit for kit in spellings if real and _identity(kit) == _identity(real)), None)
 
 
 def _named_folders(env: Mapping[str, str]) -> dict[str, Path]:
@@ -130,7 +132,7 @@ def _usual_folders(root: Path) -> Iterator[tuple[Path, str]]:
 def _candidates(env: Mapping[str, str], root: Path) -> Iterator[Toolkit]:
     for name, folder in _named_folders(env).items():
         yield from _toolkits_in(folder, f"named by {name}")
-    if (nvcc := which("nvcc", env)) and (toolkit := _behind_nvcc(nvcc)):
+    if (nvcc := which("nvcc", env)) and (toolkit := _behind_nvcc(nvcc, root / "usr/local/cuda")):
         yield toolkit
     for name, reason in (
         ("CONDA_PREFIX", "in the active conda environment"),

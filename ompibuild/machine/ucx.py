@@ -66,7 +66,7 @@ def _build_facts(folder: Path, libdir: Path, env: Mapping[str, str]) -> str:
         raise UsageError(
             f"cannot tell how the UCX in {folder} was built: {tool} does not run",
             evidence=result.output.splitlines()[:3],
-            fix=f"install its tools (Debian: ucx-utils) or load the modules it needs, {_OTHER_WAYS}",
+            fix=f"install it (Debian: ucx-utils) or load the modules it needs, {_OTHER_WAYS}",
         )
     return result.output
 

@@ -1,0 +1,34 @@
+"""ompibuild doctor: what this machine has and lacks."""
+
+import argparse
+
+from ompibuild.cli import arguments
+from ompibuild.cli.context import Context
+from ompibuild.errors import MissingError
+from ompibuild.folders import cache_dir, scratch_dir
+from ompibuild.machine.survey import survey
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--build-dir",
+        type=arguments.path,
+        metavar="DIR",
+        help="the build folder to check (default: TMPDIR, else /tmp)",
+    )
+    arguments.add_cache_dir(parser)
+    arguments.add_json(parser)
+
+
+def run(args: argparse.Namespace, context: Context) -> int:
+    env = context.env
+    found = survey(env, scratch_dir(env, args.build_dir), args.cache_dir or cache_dir(env))
+    failed = list(dict.fromkeys(check.id for check in found.checks if check.status == "fail"))
+    exit_code = MissingError.exit_code if failed else 0
+    if args.json:
+        checks = [check.to_json() for check in found.checks]
+        context.print_json({"exit_code": exit_code, "checks": checks, **found.facts})
+    else:
+        context.print_checks(found.checks)
+        print(f"\nMend before a build: {', '.join(failed)}." if failed else "\nReady to build.")
+    return exit_code
