@@ -38,13 +38,9 @@ class Launch:
 
     def assignments(self, env: Mapping[str, str]) -> dict[str, str]:
         """The variables to set for `argv`."""
-        return {
-            **self.launcher_assignments(env),
-            "MPI4PY_LIBMPI": str(libmpi_of(self.prefix, env)),
-        }
+        return {**self._launcher_settings(env), "MPI4PY_LIBMPI": str(libmpi_of(self.prefix, env))}
 
-    def launcher_assignments(self, env: Mapping[str, str]) -> dict[str, str]:
-        """Those that a program without mpi4py needs."""
+    def _launcher_settings(self, env: Mapping[str, str]) -> dict[str, str]:
         if self.launcher == "srun":
             # An interactive shell is itself a step, which holds the allocation's resources.
             return {"SLURM_OVERLAP": "1"}

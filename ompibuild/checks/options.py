@@ -4,8 +4,6 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from ompibuild.checks.launch import Launch
-
 DEFAULT_TIMEOUT_SECONDS = 120.0
 
 

@@ -18,7 +18,7 @@ class VerifyReport:
     verdict: Verdict
     checks: list[Check]
     exit_code: int
-    host_checks_passed: bool  # none of the checks that need no GPU failed
+    host_checks_passed: bool  # the checks that need no GPU ran, and none failed
     summary: str = ""
     version: str = ""
     ranks: list[dict[str, Any]] = field(default_factory=list)

@@ -11,6 +11,7 @@ import numpy as np
 
 from .journal import Journal
 from .memory import HostMemory, noise
+from .ring import ring_links
 
 # Bytes behind each message, which must stay as they were.
 _GUARD_BYTES = 64
@@ -18,10 +19,6 @@ _GUARD_BYTES = 64
 _LARGEST_ON_LATER_LINKS = 20 << 20
 _TIMING_SECONDS = 0.1
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 200
-
-
-def ring_links(ranks: int) -> list[tuple[int, int]]:
-    return [(rank, (rank + 1) % ranks) for rank in range(ranks if ranks > 2 else ranks - 1)]
 
 
 class Exchange:

@@ -1,0 +1,94 @@
+"""Audit a user's own program from its ELF headers. It is never run or loaded."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ompibuild.checks.linkage import DRIVER, stub_folders_of
+from ompibuild.errors import UsageError
+from ompibuild.machine.driver import is_stub
+from ompibuild.machine.loader import is_foreign, read_dynamic, resolve_all
+from ompibuild.outcome import Check
+
+Resolved = dict[str, Path | None]
+
+
+def require_program(binary: Path) -> None:
+    if not binary.is_file():
+        raise UsageError(f"--binary: {binary} is not a file", fix="name a compiled program")
+    if read_dynamic(binary) is None:
+        raise UsageError(
+            f"--binary: {binary} is not a readable ELF program or library",
+            fix="name the compiled program and not a script; for Python, use --python",
+        )
+    if is_foreign(binary):
+        raise UsageError(
+            f"--binary: {binary} was built for another kind of processor",
+            fix="run verify on a machine that the program is for",
+        )
+
+
+def check_binary(binary: Path, prefix: Path, libmpi: Path, env: Mapping[str, str]) -> list[Check]:
+    resolved = resolve_all(binary, env)
+    return [
+        _check_mpi(binary, resolved, prefix, libmpi),
+        _check_cudart(binary, resolved),
+        _check_stubs(binary, resolved),
+        _check_found(binary, resolved),
+    ]
+
+
+def _named(resolved: Resolved, *stems: str) -> Resolved:
+    return {name: path for name, path in resolved.items() if Path(name).name.startswith(stems)}
+
+
+def _listed(libraries: Resolved) -> str:
+    return " and ".join(str(path or f"{name} (not found)") for name, path in libraries.items())
+
+
+def _check_mpi(binary: Path, resolved: Resolved, prefix: Path, libmpi: Path) -> Check:
+    libraries = _named(resolved, "libmpi.so", "libmpich.so")
+    relink = f"link it again with {prefix}/bin/mpicc, and take other MPIs off LD_LIBRARY_PATH"
+    if not libraries:
+        detail = f"{binary.name} links no shared libmpi: it is static, loads one later, or has none"
+        return Check("binary-mpi", "warn", detail, relink)
+    if all(path and path.samefile(libmpi) for path in libraries.values()):
+        return Check("binary-mpi", "pass", f"{binary.name} loads {libmpi}")
+    detail = f"{binary.name} loads {_listed(libraries)}, and this install's is {libmpi}"
+    return Check("binary-mpi", "fail", detail, relink)
+
+
+def _check_cudart(binary: Path, resolved: Resolved) -> Check:
+    libraries = _named(resolved, "libcudart.so")
+    if not libraries:
+        detail = f"{binary.name} needs no shared libcudart (nvcc links it statically by default)"
+        return Check("binary-cudart", "pass", detail)
+    detail = f"{binary.name} loads {_listed(libraries)}"
+    if not all(libraries.values()):
+        fix = "load the CUDA module that it was built with, or link it with -cudart static"
+        return Check("binary-cudart", "fail", detail, fix)
+    if len(libraries) > 1:
+        return Check("binary-cudart", "warn", detail, "build all its parts with one CUDA toolkit")
+    return Check("binary-cudart", "pass", detail)
+
+
+def _check_stubs(binary: Path, resolved: Resolved) -> Check:
+    for file in (binary, *filter(None, resolved.values())):
+        for folder in stub_folders_of(file):
+            detail = f"the stubs folder {folder} is in the run path of {file}"
+            fix = "link again with that folder only after -L, never after -rpath"
+            return Check("binary-stubs", "fail", detail, fix)
+    if (driver := resolved.get(DRIVER)) and is_stub(driver):
+        detail = f"{binary.name} loads the stub {driver} in place of the driver"
+        return Check("binary-stubs", "fail", detail, f"take {driver.parent} off the loader's path")
+    return Check("binary-stubs", "pass", f"no stubs folder in the run paths of {binary.name}")
+
+
+def _check_found(binary: Path, resolved: Resolved) -> Check:
+    missing = [name for name, path in resolved.items() if not path]
+    if not missing:
+        return Check("binary-libraries", "pass", f"all {len(resolved)} libraries are found")
+    detail = f"{binary.name} cannot find {', '.join(missing)}"
+    if missing == [DRIVER]:
+        return Check("binary-libraries", "warn", detail, "run it on a node with an NVIDIA driver")
+    fix = "load the modules that it was built with, or add their folders to LD_LIBRARY_PATH"
+    return Check("binary-libraries", "fail", detail, fix)

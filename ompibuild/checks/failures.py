@@ -1,0 +1,47 @@
+"""Turn a command that went wrong into a check with its cause and fix."""
+
+import re
+import signal
+
+from ompibuild.diagnose.findings import UNKNOWN
+from ompibuild.diagnose.matcher import explain_text
+from ompibuild.outcome import Check
+from ompibuild.process import Result
+
+REBUILD = "build a sound one: ompibuild install --prefix DIR"
+_LONGEST_EVIDENCE = 300
+# Lines that verify's own settings bring out on a sound install. They explain no failure.
+_HARMLESS = re.compile(
+    r"unable to open mca_\w+: libcuda\.so\.1: cannot open"
+    r"|\] (?:mca: (?:base|bml): |select: |selected |check:select: )(?!.*unable to open)"
+    r"|CUDA IPC|IPC to rank="
+)
+
+
+def how_it_ended(result: Result) -> str:
+    if result.timed_out:
+        return "reached its time limit"
+    number = -result.returncode if result.returncode < 0 else result.returncode - 128
+    if number in (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGILL, signal.SIGKILL):
+        return f"crashed with {signal.Signals(number).name}"
+    return f"ended with status {result.returncode}" if result.returncode else "left no result"
+
+
+def explained(text: str) -> tuple[str, str]:
+    """The cause with its evidence, and the fix. The fix is empty for an unknown failure."""
+    lines = (line for line in text.splitlines() if not _HARMLESS.search(line))
+    for finding in explain_text("\n".join(lines))[:1]:
+        evidence = finding.evidence.strip()[:_LONGEST_EVIDENCE]
+        if finding.id == UNKNOWN:
+            return evidence, ""
+        return f"{finding.cause.rstrip('.')} ({evidence})", finding.fix
+    return "", ""
+
+
+def failed(check_id: str, what: str, result: Result, fix: str = "") -> Check:
+    """`what` names the command. `fix` is for a failure that the catalogue does not know."""
+    cause, known_fix = explained(result.errors or result.output)
+    if result.timed_out and not known_fix:
+        fix = "raise --timeout if the machine is slow; between hosts, look for a firewall"
+    detail = f"{what} {how_it_ended(result)}" + (f": {cause}" if cause else "")
+    return Check(check_id, "fail", detail, known_fix or fix or "read its output in the log")

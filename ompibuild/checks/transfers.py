@@ -1,0 +1,94 @@
+"""Judge a ping-pong from the ranks' result files, and name the rank, host or link at fault."""
+
+from collections.abc import Sequence
+
+from ompibuild.checks.failures import failed, how_it_ended
+from ompibuild.checks.ranks.probes.ring import ring_links
+from ompibuild.checks.session import Facts, RankRun
+from ompibuild.outcome import Check
+
+Link = tuple[int, int]
+_WRONG_DATA_FIX = (
+    "do not use this set-up for real work; to find the cause, try one host at a time, other GPUs, "
+    "no LD_PRELOAD, and OMPI_MCA_btl_smcuda_use_cuda_ipc=0"
+)
+
+
+def size_text(size: int) -> str:
+    for unit, shift in (("MiB", 20), ("KiB", 10)):
+        if size % (1 << shift) == 0:
+            return f"{size >> shift} {unit}"
+    return f"{size} B"
+
+
+def wrong_messages(run: RankRun) -> list[Facts]:
+    return [
+        {**item, "receiver": rank["rank"]} for rank in run.ranks for item in rank.get("wrong", ())
+    ]
+
+
+def check_transfer(
+    check_id: str, kind: str, run: RankRun, sizes: Sequence[int], places: Sequence[Facts]
+) -> Check:
+    """`kind` is "host" or "GPU". `places` tells each rank's host and GPU."""
+    if wrong := wrong_messages(run):
+        return Check(check_id, "fail", _describe_wrong(wrong, run, places), _WRONG_DATA_FIX)
+    if not run.finished:
+        return failed(check_id, f"the {kind} ping-pong{_interrupted_at(run, places)}", run.result)
+    where = "both ways" if run.expected == 2 else f"both ways on a ring of {run.expected} ranks"
+    span = f"{size_text(min(sizes))} to {size_text(max(sizes))}"
+    detail = f"{kind} buffers of {span}, every byte right, {where}"
+    if not run.result.ok:
+        ending = failed(check_id, "but then the launch", run.result)
+        return Check(check_id, "warn", f"{detail}; {ending.detail}", ending.fix)
+    return Check(check_id, "pass", detail)
+
+
+def _place(rank: int, places: Sequence[Facts]) -> str:
+    facts = next((place for place in places if place["rank"] == rank), {})
+    gpu = f", GPU {facts['gpu_bus']}" if facts.get("gpu_bus") else ""
+    return f"rank {rank} ({facts.get('host', 'unknown host')}{gpu})"
+
+
+def _link_text(link: Sequence[int], places: Sequence[Facts]) -> str:
+    return f"between {_place(link[0], places)} and {_place(link[1], places)}"
+
+
+def _interrupted_at(run: RankRun, places: Sequence[Facts]) -> str:
+    for doing in filter(None, (rank.get("doing") for rank in run.ranks)):
+        return f", at {size_text(doing['bytes'])} {_link_text(doing['link'], places)},"
+    return ""
+
+
+def _describe_wrong(wrong: list[Facts], run: RankRun, places: Sequence[Facts]) -> str:
+    first = min(wrong, key=lambda message: message["bytes"])
+    past = ", past its end" if first["offset"] >= first["bytes"] else ""
+    detail = (
+        f"{first['count']} wrong byte{'s' * (first['count'] > 1)} "
+        f"in a message of {size_text(first['bytes'])} from {_place(first['sender'], places)} "
+        f"to {_place(first['receiver'], places)}, first at offset {first['offset']}{past}"
+    )
+    if not run.finished:
+        return f"{detail}; then the launch {how_it_ended(run.result)}"
+    if run.expected == 2:
+        return detail
+    pairs = [{message["sender"], message["receiver"]} for message in wrong]
+    bad = [link for link in ring_links(run.expected) if set(link) in pairs]
+    return f"{_suspect(bad, run.expected, places)}: {detail}"
+
+
+def _suspect(bad: list[Link], ranks: int, places: Sequence[Facts]) -> str:
+    """The smallest part whose links are just the bad ones."""
+
+    def links_of(members: set[int]) -> list[Link]:
+        return [link for link in ring_links(ranks) if members & set(link)]
+
+    if len(bad) == len(ring_links(ranks)):
+        return "every link is bad"
+    for rank in range(ranks):
+        if links_of({rank}) == bad:
+            return f"both links of {_place(rank, places)} are bad, and no others"
+    for host in dict.fromkeys(place["host"] for place in places):
+        if links_of({place["rank"] for place in places if place["host"] == host}) == bad:
+            return f"all links of the host {host} are bad, and no others"
+    return "; ".join(f"the link {_link_text(link, places)} is bad" for link in bad)

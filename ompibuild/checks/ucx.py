@@ -1,0 +1,63 @@
+"""Which UCX the ranks loaded, and whether a failure is UCX's."""
+
+from pathlib import Path
+
+from ompibuild.checks.ompi_info import OmpiInfo
+from ompibuild.checks.session import RankRun
+from ompibuild.checks.transports import transports_of
+from ompibuild.outcome import Check
+
+_LIBRARIES = ("libucp", "libucs", "libuct")
+_BUNDLED = "lib/openmpi-ucx"
+
+
+def built_against(prefix: Path, recorded: str, info: OmpiInfo) -> Path | None:
+    """From the manifest's record, else from configure's arguments. None where neither says."""
+    if recorded == "bundled":
+        return prefix / _BUNDLED
+    named = recorded or info.configured_with("ucx-libdir") or info.configured_with("ucx")
+    return Path(named) if named.startswith("/") else None
+
+
+def _belongs(file: Path, root: Path) -> bool:
+    # By the file and not the folder: a Spack view, or /lib on many systems, is made of links.
+    patterns = ("", "lib/", "lib64/", "lib/*-linux-gnu*/")
+    twins = (twin for folder in patterns for twin in root.glob(f"{folder}{file.name}"))
+    return any(twin.resolve() == file.resolve() for twin in twins)
+
+
+def check_ucx(run: RankRun, root: Path | None) -> Check | None:
+    """None where the ranks loaded no UCX."""
+    loaded = [Path(file) for name in _LIBRARIES for file in run.loaded(name)]
+    if not loaded:
+        return None
+    pml = transports_of(run).pml
+    role = "carries the messages" if pml == "ucx" else f"is idle: pml {pml or 'unknown'} is in use"
+    if root and (strangers := [file for file in loaded if not _belongs(file, root)]):
+        return Check(
+            "ucx",
+            "fail" if pml == "ucx" else "warn",
+            f"the ranks loaded {strangers[0]}, and the build used the UCX in {root}; it {role}",
+            f"take other UCXs off LD_LIBRARY_PATH, or build again with --ucx {root}, "
+            "which puts it on the run path",
+        )
+    folders = " and ".join(dict.fromkeys(str(file.parent) for file in loaded))
+    return Check("ucx", "pass", f"the ranks loaded the UCX in {folders}, which {role}")
+
+
+def ran_under_ucx(run: RankRun, info: OmpiInfo) -> bool:
+    """Also where UCX was demanded, and failed before it could be chosen."""
+    return transports_of(run).pml == "ucx" or info.values.get("pml") == "ucx"
+
+
+def describe_retry(retry: Check) -> Check:
+    """`retry` is the same ping-pong again, without UCX."""
+    if retry.status == "fail":
+        detail = f"it fails without UCX too, so look beyond UCX: {retry.detail}"
+        return Check("ob1-retry", "fail", detail, retry.fix)
+    return Check(
+        "ob1-retry",
+        "warn",
+        f"the fault is UCX's; with pml ob1: {retry.detail}",
+        "export OMPI_MCA_pml=ob1, or build with a UCX that has CUDA: ompibuild install --ucx build",
+    )
