@@ -139,6 +139,9 @@ class _Transfer:
                 self._receive(response, start, total)
             except web.NETWORK_ERRORS as error:
                 raise web.unreachable(self._url, self._env, error) from None
+            except OSError as error:
+                error.filename = str(self._part.parent)  # Says which disk is full.
+                raise
         if total is not None and self.size() < total:
             raise UnreachableError(self._url, f"cut off after {self.size()} of {total} bytes")
 

@@ -30,7 +30,7 @@ def version_of(path: Path, name: str) -> str:
     files = {parts[-1]: content for parts, content in shallow.items() if parts[:-1] == top}
     if "configure" not in files:
         raise not_a_release(name, ["configure"], files)
-    version = _stated_version(files.get("VERSION", b"")) or _named_version([*top, name])
+    version = _stated_version(files.get("VERSION", b"")) or _named_version([*top, Path(name).name])
     if not version:
         raise BadArchiveError(
             name, "is not Open MPI's source: no VERSION file gives its release", _RELEASES_ARE_AT
@@ -46,5 +46,4 @@ def _stated_version(text: bytes) -> str:
 
 
 def _named_version(names: Sequence[str]) -> str:
-    ours = (name for name in names if name.startswith(releases.OPEN_MPI.name))
-    return next(filter(None, map(releases.version_in, ours)), "")
+    return next(filter(None, map(releases.version_in, names)), "")

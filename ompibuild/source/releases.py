@@ -44,7 +44,7 @@ def table() -> dict[str, Any]:
 
 def known(project: Project) -> list[Release]:
     return [
-        Release(name, version_in(name), sha256, debian=maker == "debian")
+        Release(name, version_in(name, project), sha256, debian=maker == "debian")
         for maker, files in table()[project.name].items()
         for name, sha256 in files.items()
     ]
@@ -64,9 +64,9 @@ def versions(project: Project, *, debian: bool) -> list[str]:
     return sorted(found, key=_numbers)
 
 
-def version_in(name: str) -> str:
+def version_in(name: str, project: Project = OPEN_MPI) -> str:
     """The version that a release's file or folder name shows, or ""."""
-    found = re.match(r"(?:openmpi|ucx)[-_]v?(\d{1,4}\.\d{1,4}\.\d{1,4})(?!\d)", name, re.ASCII)
+    found = re.match(project.name + r"[-_]v?(\d{1,4}\.\d{1,4}\.\d{1,4})(?!\d)", name, re.ASCII)
     return found[1] if found else ""
 
 

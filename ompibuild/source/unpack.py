@@ -44,6 +44,7 @@ def _extract(archive: Path, staging: Path) -> Path:
         return tree.finish()
     except OSError as error:
         if error.errno not in _NAME_CLASHES:
+            error.filename = error.filename or str(staging.parent)  # Says which disk is full.
             raise
         raise refusal(archive.name, f"has a name that cannot be made ({error.strerror})") from None
 
