@@ -47,8 +47,10 @@ class Follower:
         """Returns when the result file is there, or the job has ended and it cannot come."""
         pause = self._patience.first_ask
         next_ask = time.monotonic() + pause
+        signs = self._signs()
         while not has_ended(self.state.name) and not self._look():
-            if time.monotonic() >= next_ask:
+            if time.monotonic() >= next_ask or signs != self._signs():
+                signs = self._signs()
                 changed = self._ask()
                 pause = self._patience.first_ask if changed else pause * _BACKOFF
                 pause = min(pause, self._patience.longest_ask)
@@ -65,10 +67,14 @@ class Follower:
         if self.state.name in stopped:
             return self.state.name
         output = "\n".join(self.last_lines)
-        noticed = (
-            n for n, facts in stopped.items() if re.search(facts.get("notice", "$^."), output)
-        )
-        return next(noticed, None)
+        for name, facts in stopped.items():
+            if "notice" in facts and re.search(facts["notice"], output):
+                return str(name)
+        return None
+
+    def _signs(self) -> tuple[bool, bool]:
+        """Whether the job shows that it has started, and that it was stopped."""
+        return bool(self.last_lines), bool(self.stopped_as())
 
     def _look(self) -> bool:
         # Listing the folder makes an NFS client drop its memory that a file was not there.

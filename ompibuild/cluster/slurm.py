@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ompibuild import process
 from ompibuild.cluster.knowledge import slurm_facts
-from ompibuild.cluster.request import Options, option_words
-from ompibuild.errors import MissingError, OmpibuildError
+from ompibuild.cluster.request import OUTPUT_FILE, Options, option_words
+from ompibuild.errors import MissingError, OmpibuildError, UsageError
 from ompibuild.runlog import StepLog
 
 FORGOTTEN = "FORGOTTEN"  # Not one of Slurm's states: nothing knows the job any more.
@@ -89,7 +89,8 @@ def slurm_environment(env: Mapping[str, str]) -> dict[str, str]:
 
 def submit(script: Path, options: Options, env: Mapping[str, str], log: StepLog) -> Job:
     # The script's options again, because SBATCH_* variables outrank a script but not these.
-    argv = ["sbatch", "--parsable", *option_words(options), script.name]
+    words = option_words(options | {"output": _file_pattern(script.with_name(OUTPUT_FILE))})
+    argv = ["sbatch", "--parsable", *words, script.name]
     answer = log.run(argv, env=env, cwd=script.parent, timeout=_SUBMIT_SECONDS, split_stderr=True)
     if match := re.search(r"^([0-9]+)(?:;(\S+))?$", answer.output, re.MULTILINE):
         return Job(match[1], match[2] or "", env)
@@ -106,6 +107,16 @@ def submit(script: Path, options: Options, env: Mapping[str, str], log: StepLog)
         fix="compare --partition, --gres, --nodes and --time with `sinfo -o '%P %G %D %l'`; "
         "the site may also need --account or --qos",
     )
+
+
+def _file_pattern(path: Path) -> str:
+    """Slurm expands % and drops backslashes in the whole path, the job's folder included."""
+    if "\\" in str(path):
+        raise UsageError(
+            f"Slurm cannot write in {path.parent}, whose name holds a backslash",
+            fix="give another --log-dir",
+        )
+    return str(path).replace("%", "%%")
 
 
 def cancel_by_name(job_name: str, env: Mapping[str, str]) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ompibuild.checks.launch import libmpi_of
+from ompibuild.checks.layout import libmpi_of
 from ompibuild.errors import UsageError
 from ompibuild.manifest import PKGCONFIG_PATH
 

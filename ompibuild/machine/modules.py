@@ -104,7 +104,7 @@ def _cuda_modules(folder: Path, above: tuple[str, ...] = ()) -> Iterator[str]:
         if os.path.isdir(entry):  # noqa: PTH112 (False for a link that we may not follow)
             if len(parts) < _DEEPEST_NAME and (is_cuda or not above):
                 yield from _cuda_modules(Path(entry), parts)
-        elif is_cuda and _is_kind("/".join(above) or parts[0], "cuda"):
+        elif os.path.isfile(entry) and _is_kind("/".join(above) or parts[0], "cuda"):  # noqa: PTH113
             yield "/".join(parts)
 
 

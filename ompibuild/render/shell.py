@@ -1,5 +1,6 @@
 """Shell commands that set an install's variables."""
 
+import re
 import shlex
 from collections.abc import Sequence
 
@@ -12,6 +13,11 @@ def _quote_csh(text: str) -> str:
     return "'" + text.replace("'", r"'\''").replace("!", r"'\!'") + "'"
 
 
+def _literal_csh_pattern(text: str) -> str:
+    # Quotes do not stop =~ from reading these as wildcards. A brace cannot be escaped at all.
+    return re.sub(r"[{}]", "?", re.sub(r"[*?[]", r"[\g<0>]", text))
+
+
 def _quote_fish(text: str) -> str:
     return "'" + text.replace("\\", r"\\").replace("'", r"\'") + "'"
 
@@ -22,4 +28,6 @@ SHELLS = tuple(_QUOTES)
 
 def shell_setup(variables: Sequence[Variable], shell: str) -> str:
     """Safe to evaluate twice. Lines end in `;` and hold no comment, since eval may join them."""
-    return render(f"env.{shell}.j2", variables=variables, quote=_QUOTES[shell])
+    return render(
+        f"env.{shell}.j2", variables=variables, quote=_QUOTES[shell], literal=_literal_csh_pattern
+    )

@@ -1,0 +1,92 @@
+"""verify and bench on a real install, through a real Slurm whose nodes have pretend GPUs."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import CHECKOUT
+
+pytestmark = pytest.mark.cluster
+
+
+@pytest.fixture
+def verify(slurm, ompibuild, real_prefix):
+    def run(*words, prefix=real_prefix, exit_code=0):
+        result = ompibuild("verify", "--prefix", prefix, "--slurm", "--json", *words)
+        assert result.returncode == exit_code, result.stdout + result.stderr
+        return json.loads(result.stdout)
+
+    return run
+
+
+def hosts_of(report):
+    return sorted(rank["host"] for rank in report["ranks"])
+
+
+def failures(report):
+    return [check for check in report["checks"] if check["status"] == "fail"]
+
+
+def last_job(tmp_path):
+    return json.loads((tmp_path / "logs/latest/run.json").read_text())["slurm_job"]
+
+
+def test_host_only_passes_on_one_node_and_keeps_its_files(verify, tmp_path):
+    logs = tmp_path / "logs at 100%j"
+    report = verify(
+        "--host-only", "--partition", "gpu", "--constraint", "pretend", "--log-dir", logs
+    )
+    assert hosts_of(report) in (["node1"] * 2, ["node2"] * 2)
+    assert "gres" not in (logs / "latest/job.sbatch").read_text()
+    assert "==> " in (logs / "latest/job.out").read_text()
+
+
+def test_host_only_passes_across_two_nodes_with_a_gpu_each(verify, slurm, tmp_path):
+    report = verify("--host-only", "--nodes", "2", "--gres", "gpu:1")
+    assert hosts_of(report) == ["node1", "node2"]
+    assert slurm.field(last_job(tmp_path), "tres-per-node").endswith("gpu:1")
+
+
+@pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="needs a machine with no GPU")
+def test_two_pretend_gpus_on_one_node_prove_nothing(verify, slurm, tmp_path):
+    report = verify("--gres", "gpu:2", exit_code=4)
+    assert (report["verdict"], len(report["ranks"])) == ("unproven", 2)
+    assert len(set(hosts_of(report))) == 1
+    assert slurm.field(last_job(tmp_path), "tres-per-node").endswith("gpu:2")
+
+
+def test_an_install_without_cuda_fails_in_the_job(verify, distro_prefix):
+    report = verify("--host-only", prefix=distro_prefix, exit_code=1)
+    assert "CUDA" in failures(report)[0]["detail"]
+
+
+def test_inside_an_allocation_verify_submits_nothing(slurm, env, real_prefix, tmp_path):
+    command = [sys.executable, "-m", "ompibuild", "verify", "--prefix", real_prefix]
+    argv = ["salloc", "--nodes=2", *command, "--slurm", "--host-only", "--json"]
+    output = subprocess.check_output(argv, env=env | {"PYTHONPATH": str(CHECKOUT)}, cwd=tmp_path)
+    assert hosts_of(json.loads(output)) == ["node1", "node2"]
+    assert not list(tmp_path.rglob("job.sbatch"))
+
+
+def test_srun_starts_ranks_through_pmix(verify):
+    report = verify("--host-only", "--launcher", "srun", "--nodes", "2")
+    assert hosts_of(report) == ["node1", "node2"]
+
+
+def test_ranks_that_srun_starts_alone_are_caught(verify, env):
+    env["SLURM_MPI_TYPE"] = "none"
+    report = verify("--host-only", "--launcher", "srun", exit_code=1)
+    assert "rank 0 of 1" in failures(report)[0]["detail"]
+
+
+def test_a_build_against_the_systems_pmix_passes_under_srun(verify):
+    if not (prefix := os.environ.get("OMPIBUILD_TEST_PMIX_PREFIX")):
+        pytest.skip("needs an install made with --pmix: set OMPIBUILD_TEST_PMIX_PREFIX")
+    report = verify("--host-only", "--launcher", "srun", "--nodes", "2", prefix=prefix)
+    assert hosts_of(report) == ["node1", "node2"]
+    libraries = report["ranks"][0]["libraries"].values()
+    assert not [path for path in libraries if "libpmix" in path and path.startswith(prefix)]
