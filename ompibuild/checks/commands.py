@@ -20,11 +20,11 @@ MPI_FIRST_SIZES = (8, 64 * KIB + 1, 4 * MIB, 256 * MIB)
 PLUGIN_PATH = "OMPI_MCA_mca_base_component_path"
 PLUGIN_PATH_LABEL = "plug-in path of this rank:"
 _SHOW_LOAD_ERRORS = {"OMPI_MCA_mca_base_component_show_load_errors": "1"}
-# These make the ranks say which transports they chose. They print nothing for each message.
+# These make the ranks say which transports they chose. Higher levels print for each message.
 _SHOW_TRANSPORTS = {
     "OMPI_MCA_pml_base_verbose": "10",
     "OMPI_MCA_btl_base_verbose": "1",
-    "OMPI_MCA_btl_smcuda_cuda_ipc_verbose": "10",
+    "OMPI_MCA_btl_smcuda_cuda_ipc_verbose": "5",
 }
 WITHOUT_UCX = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "^uct,openib,ofi"}
 
@@ -58,7 +58,7 @@ class Commands:
         return Command(argv, {"OMPI_CC": str(compiler)} if compiler else {})
 
     def run_hello(self, program: Path, results: Path, *, library_path: bool) -> Command:
-        without = [] if library_path else ["/usr/bin/env", "-u", "LD_LIBRARY_PATH"]
+        without = [] if library_path else ["/bin/sh", "-c", 'unset LD_LIBRARY_PATH; exec "$0" "$1"']
         return self._launched([*without, program, results], _SHOW_LOAD_ERRORS)
 
     def import_packages(self) -> Command:

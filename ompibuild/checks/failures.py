@@ -10,12 +10,14 @@ from ompibuild.process import Result
 
 REBUILD = "build a sound one: ompibuild install --prefix DIR"
 _LONGEST_EVIDENCE = 300
-# Lines that verify's own settings bring out on a sound install. They explain no failure.
-_HARMLESS = re.compile(
+# Lines that verify's own settings bring out on a sound install, by the hundred.
+CHATTER = re.compile(
     r"unable to open mca_\w+: libcuda\.so\.1: cannot open"
-    r"|\] (?:mca: (?:base|bml): |select: |selected |check:select: )(?!.*unable to open)"
-    r"|CUDA IPC|IPC to rank="
+    r"|\] (?:mca: base: (?:components_register|components_open|close)): (?!.*unable to open)"
+    r"|\] (?:check:)?select: (?!component \w+ selected)|\] selected \w+ best priority"
+    r"|Using self btl|Failed to create accelerator ipc_stream"
 )
+_TRANSPORT_CHOSEN = re.compile(r"select: component \w+ selected|bml: Using \w+ btl|IPC to rank=")
 
 
 def how_it_ended(result: Result) -> str:
@@ -29,7 +31,8 @@ def how_it_ended(result: Result) -> str:
 
 def explained(text: str) -> tuple[str, str]:
     """The cause with its evidence, and the fix. The fix is empty for an unknown failure."""
-    lines = (line for line in text.splitlines() if not _HARMLESS.search(line))
+    noise = (CHATTER, _TRANSPORT_CHOSEN)
+    lines = (line for line in text.splitlines() if not any(kind.search(line) for kind in noise))
     for finding in explain_text("\n".join(lines))[:1]:
         evidence = finding.evidence.strip()[:_LONGEST_EVIDENCE]
         if finding.id == UNKNOWN:

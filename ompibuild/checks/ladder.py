@@ -32,8 +32,7 @@ LESSON = Lesson(
     "verify",
     "Verify the install",
     "Climbs from ompi_info to a ping-pong of GPU buffers in which every byte is compared.",
-    "the first line with [fail]; the commands above it show why. A crash in MPI_Iallreduce or "
-    "MPI_Put near the end is a known limit of Open MPI.",
+    "the first check that is not marked pass; the command above it shows why.",
 )
 
 
@@ -186,8 +185,7 @@ class _Ladder:
 
     def _other_calls(self) -> None:
         if self.board.can_try(*(item.id for item in OPERATIONS), needs=("gpu-pingpong",)):
-            for check in check_operations(self.session):
-                self.board.add(check)
+            self.board.add(*check_operations(self.session))
 
     def _judge(self, check_id: str, kind: str, run: RankRun, sizes: Sequence[int]) -> Check:
         world = [(rank["rank"], rank["size"]) for rank in run.ranks if "size" in rank]

@@ -1,6 +1,6 @@
 """Rung 10: GPU buffers in other calls. They share a launch, and a crash starts another."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ompibuild.checks.failures import failed, how_it_ended
@@ -42,20 +42,30 @@ def probe_words(operations: Iterable[Operation], timeout: float) -> list[str]:
     ]
 
 
-def check_operations(session: Session) -> Iterator[Check]:
-    left = list(OPERATIONS)
-    while left:
-        run = session.probe("operations", probe_words(left, session.options.timeout))
-        if sum("size" in rank for rank in run.ranks) < run.expected:
-            yield failed(left[0].id, "the launch for the other calls", run.result)
-            yield from (Check(item.id, "skip", f"{left[0].id} failed") for item in left[1:])
+def check_operations(session: Session) -> list[Check]:
+    checks: list[Check] = []
+    while left := OPERATIONS[len(checks) :]:
+        run = session.probe_unlogged("operations", probe_words(left, session.options.timeout))
+        judged = list(_judge_launch(run, left))
+        # The crash report of a known limit would make a sound install's log read as a failure.
+        if any(check.status == "fail" for check in judged):
+            session.log_output(run.result.output)
+        checks += judged
+    return checks
+
+
+def _judge_launch(run: RankRun, operations: Sequence[Operation]) -> Iterator[Check]:
+    """Up to the call that ended the launch."""
+    if sum("size" in rank for rank in run.ranks) < run.expected:
+        first, *rest = operations
+        yield failed(first.id, "the launch for the other calls", run.result)
+        yield from (Check(item.id, "skip", f"{first.id} failed") for item in rest)
+        return
+    for operation in operations:
+        wrong = _wrong_numbers(run, operation)
+        yield _judge(operation, run, wrong)
+        if wrong is None:
             return
-        while left:
-            operation = left.pop(0)
-            wrong = _wrong_numbers(run, operation)
-            yield _judge(operation, run, wrong)
-            if wrong is None:
-                break
 
 
 def _wrong_numbers(run: RankRun, operation: Operation) -> int | None:

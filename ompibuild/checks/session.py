@@ -10,6 +10,7 @@ from typing import Any
 
 from ompibuild import process
 from ompibuild.checks.commands import Command, Commands
+from ompibuild.checks.failures import CHATTER
 from ompibuild.checks.launch import Launch
 from ompibuild.checks.options import VerifyOptions
 from ompibuild.runlog import StepLog
@@ -56,27 +57,28 @@ class Session:
         return Path(tempfile.mkdtemp(dir=self.folder))
 
     def run(self, command: Command) -> process.Result:
-        result = self.log.run(
-            command.argv,
-            env=self.env,
-            assignments=command.assignments,
-            timeout=self.options.timeout,
-        )
+        result = self._start(command, on_lines=self.log_output)
         self.outputs.append(result.output)
         return result
 
     def ask(self, command: Command) -> process.Result:
         """For an answer too long to log: only its errors are."""
+        result = self._start(command, split_stderr=True)
+        self.log_output(result.errors)
+        return result
+
+    def _start(self, command: Command, **how: Any) -> process.Result:
         self.log.commands.append(str(command))
         self.log.write(f"$ {command}\n")
-        result = process.run(
-            command.argv,
-            env={**self.env, **command.assignments},
-            timeout=self.options.timeout,
-            split_stderr=True,
-        )
-        self.log.write("".join(f"{line}\n" for line in result.errors.splitlines()))
+        env = {**self.env, **command.assignments}
+        result = process.run(command.argv, env=env, timeout=self.options.timeout, **how)
+        if result.timed_out:
+            self.log.comment(f"stopped at its time limit of {self.options.timeout:g} s")
         return result
+
+    def log_output(self, text: str) -> None:
+        lines = (line for line in text.splitlines() if not CHATTER.search(line))
+        self.log.write("".join(f"{line}\n" for line in lines))
 
     def probe(
         self, name: str, words: Iterable[object] = (), settings: Mapping[str, str] | None = None
@@ -84,6 +86,12 @@ class Session:
         results = self.new_folder()
         command = self.commands.probe(name, results, words, settings or {})
         return self.collect(self.run(command), results, self.launch.ranks)
+
+    def probe_unlogged(self, name: str, words: Iterable[object]) -> RankRun:
+        """For a launch that may crash on a sound install. The caller logs its output, or not."""
+        results = self.new_folder()
+        result = self._start(self.commands.probe(name, results, words, {}))
+        return self.collect(result, results, self.launch.ranks)
 
     def collect(self, result: process.Result, results: Path, expected: int) -> RankRun:
         ranks = []

@@ -11,8 +11,7 @@ from ompibuild.outcome import Check
 IPC, UCX, STAGED = "CUDA IPC", "UCX", "staged through the host"
 _PML = re.compile(r"select: component (\w+) selected")
 _BTL = re.compile(r"mca: bml: Using (\w+) btl for send")
-_IPC_AGREED = re.compile(r"enabling (?:CUDA|accelerator) IPC|(?:Sending|Received) CUDA IPC ACK")
-_IPC_REFUSED = re.compile(r"Access is disabled .*|no P2P support")
+_IPC_AGREED = re.compile(r"enabling (?:CUDA|accelerator) IPC")
 _SLOWER_BY = 3  # beyond the noise between two launches
 
 
@@ -79,11 +78,10 @@ def check_gpu_path(run: RankRun) -> Check:
     if len(run.hosts) == run.expected:
         fix = "between hosts, only UCX can skip that copy: ompibuild install --ucx build"
         return Check("gpu-path", "warn", detail, fix)
-    refused = "".join(f"; CUDA IPC: {why}" for why in _IPC_REFUSED.findall(run.result.output)[:1])
     return Check(
         "gpu-path",
         "warn",
-        f"slow path, {detail}{refused}",
+        f"slow path, {detail}",
         "leave the MCA parameters btl and btl_smcuda_use_cuda_ipc at their defaults, and let every "
         "rank see all the node's GPUs; CUDA IPC between two GPUs needs peer access",
     )
