@@ -32,7 +32,7 @@ def fingerprint(*inputs: object) -> str:
 @contextmanager
 def atomic_writer(path: Path, mode: int = 0o644) -> Iterator[IO[bytes]]:
     """`path` gets the whole content or stays as it was."""
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".ompibuild-", suffix=".part")
+    descriptor, name = tempfile.mkstemp(".part", f".{path.name[:64]}.", path.parent)
     temporary = Path(name)
     try:
         with os.fdopen(descriptor, "wb") as file:
@@ -87,3 +87,8 @@ def remove_tree(path: Path) -> None:
 def nearest_existing(path: Path) -> Path:
     """The path itself, or the closest folder above it that exists."""
     return next(place for place in (path, *path.parents) if os.path.lexists(place))
+
+
+def absolute(path: str | Path) -> Path:
+    """Expands ~ and `..`. Unlike resolve(), keeps the name of a folder reached through a link."""
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111

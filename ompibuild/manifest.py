@@ -26,6 +26,7 @@ class Build:
     configure_args: list[str]
     architecture: str
     libc: str
+    variables: dict[str, str] = field(default_factory=dict)  # CFLAGS and the like
     modules: list[str] = field(default_factory=list)  # loaded at build time, in order
     ucx: str = ""  # the folder of the UCX in use, or "bundled" for PREFIX/lib/openmpi-ucx
     pmix: str = ""  # the folder of an external PMIx

@@ -52,6 +52,17 @@ class StepLog:
     def comment(self, text: str) -> None:
         self.write("".join(f"# {line}\n" for line in wrap(text, 96, break_long_words=False)))
 
+    def show(
+        self,
+        argv: process.Argv,
+        assignments: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+    ) -> None:
+        """Log a command as a shell would take it."""
+        command = redact(process.shell_line(argv, assignments))
+        self.commands.append(command)
+        self.write((f"$ cd {shlex.quote(str(cwd))}\n" if cwd else "") + f"$ {command}\n")
+
     def run(
         self,
         argv: process.Argv,
@@ -63,9 +74,7 @@ class StepLog:
         split_stderr: bool = False,
     ) -> process.Result:
         """Run a command and tee it. `assignments` are shown in the log; `env` is not."""
-        command = redact(process.shell_line(argv, assignments))
-        self.commands.append(command)
-        self.write((f"$ cd {shlex.quote(str(cwd))}\n" if cwd else "") + f"$ {command}\n")
+        self.show(argv, assignments, cwd)
         result = process.run(
             argv,
             env={**env, **(assignments or {})},

@@ -2,16 +2,16 @@
 
 import argparse
 import math
-import os
 from pathlib import Path
+
+from ompibuild.files import absolute
 
 
 def path(text: str) -> Path:
     """An absolute path. Expands ~, which shells leave alone in `--prefix=~/x`."""
     if not text:
         raise argparse.ArgumentTypeError("the path is empty")
-    # Not resolve(): a prefix reached through a link keeps the name that the user chose.
-    return Path(os.path.abspath(os.path.expanduser(text)))  # noqa: PTH100, PTH111
+    return absolute(text)
 
 
 def positive_int(text: str) -> int:
@@ -53,4 +53,10 @@ def add_logging(parser: argparse.ArgumentParser) -> None:
 def add_cache_dir(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cache-dir", type=path, metavar="DIR", help="the cache (default: ~/.cache/ompibuild)"
+    )
+
+
+def add_build_dir(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--build-dir", type=path, metavar="DIR", help="where build trees go (default: $TMPDIR)"
     )

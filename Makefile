@@ -1,0 +1,54 @@
+# make install PREFIX=DIR [ARGS='...']   set up, build, install and verify
+# make test                              lint, types and the quick tests
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+# Passed through the environment, so that the shell never parses a user's path.
+export PREFIX
+
+.PHONY: install test lint test-real test-cluster test-gpu cupy
+.DEFAULT_GOAL := install
+
+ifeq ($(filter-out install,$(MAKECMDGOALS))$(PREFIX),)
+$(error say where Open MPI goes: make install PREFIX=~/openmpi)
+endif
+
+install: cupy
+	"$(BIN)/ompibuild" install --prefix "$$PREFIX" $(ARGS)
+	@echo '  get the ompibuild command first: . $(BIN)/activate'
+
+$(VENV)/.ompibuild: pyproject.toml
+	$(PYTHON) -m venv "$(VENV)"
+	"$(BIN)/python" -m pip install --quiet --editable .
+	@touch "$@"
+
+$(VENV)/.ompibuild-dev: $(VENV)/.ompibuild
+	"$(BIN)/python" -m pip install --quiet --editable '.[dev]'
+	@touch "$@"
+
+# Two CuPy wheels in one environment break each other, so one that is there stays.
+cupy: $(VENV)/.ompibuild
+	@"$(BIN)/python" -c 'import importlib.util as u; exit(not u.find_spec("cupy"))' \
+	|| { extra=$$("$(BIN)/python" -m ompibuild.machine.cupy_wheel) \
+	     && echo "installing CuPy (extra $$extra)" \
+	     && "$(BIN)/python" -m pip install --quiet --editable ".[$$extra]"; } \
+	|| echo "warning: no CuPy, so the GPU transfer will stay unproven" >&2
+
+lint: $(VENV)/.ompibuild-dev
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+
+test: lint
+	"$(BIN)/pytest" --numprocesses auto
+
+# Builds 5.0.7 into .real/ once, unless OMPIBUILD_TEST_PREFIX names an install.
+test-real: $(VENV)/.ompibuild-dev
+	"$(BIN)/pytest" -m real
+
+test-cluster: $(VENV)/.ompibuild-dev
+	"$(BIN)/pytest" -m cluster
+
+test-gpu: $(VENV)/.ompibuild-dev cupy
+	"$(BIN)/pytest" -m gpu

@@ -1,0 +1,59 @@
+"""Finished builds, kept as packs named KEY-PREFIXID.pack."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from ompibuild.build.packs import Pack, read_pack, write_pack
+from ompibuild.build.placing import digests
+from ompibuild.build.recipe import Recipe
+from ompibuild.build.relocate import check_fits
+from ompibuild.errors import UsageError
+from ompibuild.events import Reporter
+from ompibuild.files import fingerprint
+from ompibuild.locks import locked
+
+# The second form is what files.atomic_writer leaves when it is killed.
+_OUR_NAME = re.compile(r"\.?([0-9a-f]{16})-[0-9a-f]{16}\.pack(\.\w+\.part)?")
+
+
+def _folder(cache: Path) -> Path:
+    return cache / "builds"
+
+
+def lock_file(cache: Path, key: str) -> Path:
+    return _folder(cache) / f".{key}.lock"
+
+
+@contextmanager
+def turn_to_build(cache: Path, key: str, reporter: Reporter) -> Iterator[None]:
+    """A second run with the same inputs waits here, and then finds the first one's build."""
+    with ExitStack() as held:
+        with suppress(OSError):  # a cache that cannot be written can still be read
+            held.enter_context(locked(lock_file(cache, key), "the same build", reporter))
+        yield
+
+
+def usable_packs(cache: Path, recipe: Recipe) -> Iterator[Pack]:
+    for path in sorted(_folder(cache).glob(f"{recipe.key}-*.pack")):
+        try:
+            pack = read_pack(path)
+            check_fits(pack.sites, recipe.prefix)
+        except UsageError:
+            continue
+        if pack.build.key == recipe.key and (pack.build.relocatable or not recipe.relocatable):
+            yield pack
+
+
+def store(cache: Path, recipe: Recipe, root: Path) -> Path:
+    path = _folder(cache) / f"{recipe.key}-{fingerprint(recipe.configured_prefix)}.pack"
+    write_pack(root, recipe.describe(), digests(root), path, "gz")
+    return path
+
+
+def entries(cache: Path) -> Iterator[tuple[str, Path]]:
+    """Each cached build's key and file, half-written ones included."""
+    for path in sorted(_folder(cache).glob("*")):
+        if ours := _OUR_NAME.fullmatch(path.name):
+            yield ours[1], path

@@ -1,0 +1,37 @@
+"""The environment that configure and make get."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+# These change what gets built, so they are part of a build's key and are shown in replay.sh.
+BUILD_VARIABLES = (
+    *("CC", "CXX", "FC", "CPP", "CFLAGS", "CXXFLAGS", "FCFLAGS", "CPPFLAGS", "LDFLAGS", "LIBS"),
+    *("CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "LD_RUN_PATH", "PKG_CONFIG_PATH", "CONFIG_SITE"),
+)
+# A Slurm step's PMIX_* break PMIx's configure, and the rest belong to another MPI or to an
+# outer make, which passes on its own variables and job server.
+_KEPT_AWAY = re.compile(
+    r"(PMIX|PMI|PRTE|ORTE|OMPI|OPAL)_.*"
+    r"|MAKE(FLAGS|LEVEL|OVERRIDES|FILES|_TERMOUT|_TERMERR)|MFLAGS|GNUMAKEFLAGS"
+    r"|DESTDIR|PREFIX|VERSION|ARGS|CDPATH|GREP_OPTIONS|POSIXLY_CORRECT|LANGUAGE"
+)
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
+
+
+def build_environment(env: Mapping[str, str]) -> dict[str, str]:
+    cleaned = {name: value for name, value in env.items() if not _KEPT_AWAY.fullmatch(name)}
+    if run_path := cleaned.pop("LD_RUN_PATH", ""):
+        folders = [folder for folder in run_path.split(":") if "stubs" not in folder.split("/")]
+        if folders:
+            cleaned["LD_RUN_PATH"] = ":".join(folders)
+    # Errors in English are the ones that the catalogue of failures knows.
+    return cleaned | {"LC_ALL": "C"}
+
+
+def assigned_in(configure_args: Sequence[str]) -> dict[str, str]:
+    """The NAME=VALUE arguments, which configure prefers to its environment."""
+    return {found[1]: found[2] for found in map(_ASSIGNMENT.fullmatch, configure_args) if found}
+
+
+def build_variables(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: env[name] for name in BUILD_VARIABLES if env.get(name)}

@@ -1,0 +1,87 @@
+"""Carry out a plan, from wherever an earlier run stopped."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from ompibuild import process
+from ompibuild.build import fast
+from ompibuild.build.environment import build_environment
+from ompibuild.build.failure import no_cuda_error, step_error
+from ompibuild.build.plan import Command, Step, plan_build
+from ompibuild.build.recipe import Recipe
+from ompibuild.build.staging import seal
+from ompibuild.build.workspace import Progress
+from ompibuild.files import remove_tree
+from ompibuild.runlog import RunLog, StepLog
+from ompibuild.source.unpack import unpack
+
+_CUDA_IS_ON = re.compile(r"^CUDA support: yes", re.MULTILINE)
+
+
+def build_stage(recipe: Recipe, env: Mapping[str, str], run_log: RunLog) -> None:
+    """Leaves the finished files in WORK/stage/PREFIX."""
+    phases = plan_build(recipe)
+    progress = Progress(recipe.work)
+    first = next((i for i, phase in enumerate(phases) if not progress.finished(phase)), None)
+    if first is None:
+        # Nothing vouches for a stage that an earlier run has worked on since.
+        first = len(phases) - 1
+    for phase in phases[:first]:
+        run_log.reporter.note(f"kept from an earlier run: {phase.steps[0].lesson.title}")
+        progress.copy_logs(phase, run_log.folder)
+    progress.forget(phases[first:])
+    remove_tree(recipe.work / "stage")
+    runner = _StepRunner(recipe, build_environment(env), run_log)
+    for index in range(first, len(phases)):
+        progress.prepare(phases[index], phases[index - 1] if index else None)
+        for step in phases[index].steps:
+            runner.run(step)
+        progress.finish(phases[index], run_log.folder)
+
+
+class _StepRunner:
+    def __init__(self, recipe: Recipe, env: Mapping[str, str], run_log: RunLog) -> None:
+        self._recipe = recipe
+        self._env = env
+        self._run_log = run_log
+        work = recipe.work
+        self._tree = fast.Tree(work / "source", work / "build", work / "fast", recipe.jobs, env)
+
+    def run(self, step: Step) -> None:
+        expected = step.serial_seconds + step.parallel_seconds / self._recipe.jobs
+        with self._run_log.step(step.lesson, expected) as log:
+            if step.archive:
+                _unpack(step, step.archive, log)
+                return
+            for command in step.commands:
+                result = self._command(step, command, log)
+                if not result.ok:
+                    raise step_error(step, result, log.path, self._recipe)
+            if step.lesson.name == "config" and not _CUDA_IS_ON.search(result.output):
+                raise no_cuda_error(log.path, self._recipe)
+            if step.lesson.name == "install":
+                seal(self._recipe, log)
+
+    def _command(self, step: Step, command: Command, log: StepLog) -> process.Result:
+        name = step.lesson.name
+        if name == "ucx-install":
+            remove_tree(self._recipe.ucx_prefix)
+        if not self._recipe.plain_make:
+            if name == "config":
+                remove_tree(self._tree.scratch)
+                self._tree.scratch.mkdir()
+                return fast.configure(self._tree, command, log)
+            if name == "make":
+                fast.prebuild(self._tree, log)
+            if name == "install":
+                return fast.install(self._tree, self._recipe.work / "stage", log)
+        return log.run(command, env=self._env, cwd=step.cwd)
+
+
+def _unpack(step: Step, archive: Path, log: StepLog) -> None:
+    log.comment("ompibuild unpacks this itself, to check each member's path and size. By hand:")
+    log.show(step.commands[0], cwd=step.cwd)
+    step.cwd.rmdir()
+    needs = ("configure", "autogen.sh") if step.lesson.name == "ucx-unpack" else ("configure",)
+    unpack(archive, step.cwd, needs=needs)

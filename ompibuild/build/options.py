@@ -1,0 +1,91 @@
+"""What the user asked of an install, and the requests that can be refused on sight."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from ompibuild.errors import UsageError
+from ompibuild.source.request import SourceRequest
+
+MAX_PREFIX_BYTES = 255
+
+# Each of these means something to make, libtool, the linker's -Wl, or a search path.
+_UNBUILDABLE = re.compile(r"[\s\x00-\x1f\x7f\"#$%&'()*,:;<=>?\[\\\]^`{|}!]")
+_OWN_FOLDER_OPTION = re.compile(r"--?(prefix|exec[-_]prefix|srcdir)(=|$)")
+_FOLDER_OPTION = re.compile(
+    r"--(?:bin|sbin|libexec|sysconf|lib|include|dataroot|data|man|doc)dir=(/.*)"
+)
+
+
+@dataclass(frozen=True)
+class InstallOptions:
+    """One field for each flag of `ompibuild install`. Paths are absolute."""
+
+    prefix: Path
+    source: SourceRequest = field(default_factory=SourceRequest)
+    cuda: Path | Literal["wheel"] | None = None
+    cuda_libdir: Path | None = None
+    ucx: Path | Literal["auto", "build", "no"] = "auto"
+    pmix: Path | None = None
+    jobs: int | None = None
+    log_dir: Path | None = None
+    build_dir: Path | None = None
+    cache_dir: Path | None = None
+    no_cache: bool = False
+    sudo: bool = False
+    replace: bool = False
+    plain_make: bool = False
+    relocatable: bool = False
+    from_pack: Path | None = None
+    no_verify: bool = False
+    configure_args: tuple[str, ...] = ()
+
+
+def require_buildable(path: Path, what: str, flag: str) -> None:
+    """Refuse a folder whose name Open MPI's build would mangle."""
+    if found := _UNBUILDABLE.search(str(path)):
+        character = "a space" if found[0] == " " else repr(found[0])
+        raise UsageError(
+            f"the path of the {what} holds {character}, which Open MPI's build cannot handle",
+            evidence=[repr(str(path))],
+            fix=f"give {flag} a path of letters, digits and . _ + - @ only",
+        )
+
+
+def validate(options: InstallOptions) -> None:
+    require_buildable(options.prefix, "prefix", "--prefix")
+    if options.prefix == Path("/") or len(bytes(options.prefix)) > MAX_PREFIX_BYTES:
+        raise UsageError(
+            f"the prefix must be a folder below /, at most {MAX_PREFIX_BYTES} bytes long",
+            fix="use one such as --prefix ~/openmpi",
+        )
+    for argument in options.configure_args:
+        folder = _FOLDER_OPTION.fullmatch(argument)
+        outside = folder and not Path(folder[1]).is_relative_to(options.prefix)
+        if outside or _OWN_FOLDER_OPTION.match(argument):
+            raise UsageError(
+                f"{argument} would move part of the install out of {options.prefix}",
+                fix="leave it out: ompibuild's own --prefix says where everything goes",
+            )
+    if options.from_pack:
+        _refuse_build_flags(options)
+
+
+def _refuse_build_flags(options: InstallOptions) -> None:
+    given = {
+        "--version": options.source.version,
+        "--tarball": options.source.tarball,
+        "--cuda": options.cuda,
+        "--cuda-libdir": options.cuda_libdir,
+        "--ucx": options.ucx != "auto",
+        "--pmix": options.pmix,
+        "--relocatable": options.relocatable,
+        "--plain-make": options.plain_make,
+        "configure arguments": options.configure_args,
+    }
+    if clashing := [flag for flag, value in given.items() if value]:
+        raise UsageError(
+            f"a pack is already built, so --from-pack does not go with {', '.join(clashing)}",
+            fix="leave that out, or build from source without --from-pack",
+        )

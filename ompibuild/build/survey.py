@@ -1,0 +1,218 @@
+"""Look at the machine and the options, and settle what will be built. Changes nothing."""
+
+import platform
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ompibuild.build.environment import assigned_in, build_environment, build_variables
+from ompibuild.build.needs import cpu_features, this_libc
+from ompibuild.build.options import InstallOptions, require_buildable
+from ompibuild.build.plan import needs_autogen, toolkit_libdir
+from ompibuild.build.recipe import Recipe
+from ompibuild.build.shadowing import is_loader_folder, shadow_checks
+from ompibuild.build.workspace import work_folder
+from ompibuild.errors import MissingError, UsageError
+from ompibuild.files import fingerprint, sha256_of
+from ompibuild.folders import cache_dir
+from ompibuild.machine.compilers import Compilers, find_compilers
+from ompibuild.machine.cupy_wheel import cuda_major
+from ompibuild.machine.modules import loaded_modules
+from ompibuild.machine.preflight import LACKS, install_checks
+from ompibuild.machine.resources import build_jobs, has_infiniband
+from ompibuild.machine.toolkits import Toolkit, choose_toolkit, toolkit_at
+from ompibuild.machine.ucx import Ucx, find_cuda_ucx, inspect_ucx
+from ompibuild.outcome import Check
+from ompibuild.process import which
+from ompibuild.source.cuda_wheel import wheel_root
+from ompibuild.source.request import Source
+from ompibuild.source.resolve import expected, expected_ucx
+
+_LACKS = LACKS | {"ucx-build"}
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`wheel_major` is set when cuda.h is to come from NVIDIA's wheel for that CUDA."""
+
+    options: InstallOptions
+    env: Mapping[str, str]
+    cache: Path
+    compilers: Compilers
+    recipe: Recipe
+    wheel_major: int | None
+
+    def with_sources(self, source: Source, ucx_source: Source | None) -> "Survey":
+        """The survey once the downloads are here."""
+        toolkit = self.recipe.toolkit
+        if self.wheel_major:
+            toolkit = toolkit_at(toolkit.root, toolkit.reason)
+        recipe = replace(self.recipe, source=source, ucx_source=ucx_source, toolkit=toolkit)
+        return replace(self, recipe=replace(recipe, header_sha256=_header_sha256(toolkit)))
+
+    def choices(self) -> list[str]:
+        recipe, toolkit = self.recipe, self.recipe.toolkit
+        stub = toolkit.stub_dir or "none in the toolkit, so one is compiled from cuda.h"
+        lines = [
+            f"CUDA {toolkit.version} in {toolkit.root}: {toolkit.reason}",
+            f"libcuda.so stub: {stub}",
+        ]
+        if recipe.ucx:
+            lines.append(f"UCX {recipe.ucx.version} in {recipe.ucx.root}: has CUDA and threads")
+        if not self.compilers.fortran:
+            lines.append("no Fortran compiler, so no Fortran bindings")
+        return lines
+
+    def checks(self) -> list[Check]:
+        recipe = self.recipe
+        return [
+            *install_checks(
+                version=recipe.source.version,
+                compilers=self.compilers,
+                toolkit=recipe.toolkit,
+                prefix=recipe.prefix,
+                build_dir=recipe.work,
+                cache=self.cache,
+                configure_args=recipe.extra_args,
+                env=self.env,
+            ),
+            *_ucx_checks(recipe, self.env),
+            *shadow_checks(recipe.prefix, self.env),
+        ]
+
+
+def survey(options: InstallOptions, env: Mapping[str, str]) -> Survey:
+    cache = options.cache_dir or cache_dir(env)
+    work = work_folder(options.prefix, options.build_dir, env)
+    require_buildable(work, "build folder", "--build-dir")
+    require_buildable(work.resolve(), "build folder", "--build-dir")
+    source = expected(options.source, cache, env)
+    toolkit, wheel_major = _toolkit(options, cache, env)
+    if options.pmix:
+        _require_pmix(options.pmix)
+    # NAME=VALUE after -- outranks the environment, for the compilers as for configure.
+    effective = build_environment(env) | assigned_in(options.configure_args)
+    compilers = find_compilers(effective)
+    variables = build_variables(effective)
+    recipe = Recipe(
+        prefix=options.prefix,
+        work=work,
+        source=source,
+        toolkit=toolkit,
+        compilers=_identities(compilers, [*variables.values()]),
+        fortran=bool(compilers.fortran and compilers.fortran.works),
+        variables=variables,
+        architecture=platform.machine(),
+        libc=this_libc(),
+        jobs=options.jobs or build_jobs(env),
+        header_sha256=_header_sha256(toolkit),
+        modules=tuple(loaded_modules(env)),
+        extra_args=options.configure_args,
+        ucx=_ucx(options, env),
+        ucx_source=expected_ucx(options.source, cache, env) if options.ucx == "build" else None,
+        pmix=options.pmix,
+        on_loader_path=is_loader_folder(options.prefix / "lib"),
+        relocatable=options.relocatable,
+        plain_make=options.plain_make,
+    )
+    return Survey(options, effective, cache, compilers, recipe, wheel_major)
+
+
+def require_passed(checks: list[Check]) -> None:
+    """Raise one error that holds every failed check."""
+    failed = [check for check in checks if check.status == "fail"]
+    kind = MissingError if any(check.id in _LACKS for check in failed) else UsageError
+    if len(failed) == 1:
+        raise kind(failed[0].detail, fix=failed[0].fix)
+    if failed:
+        raise kind(
+            f"{len(failed)} problems stand in the way of this build",
+            evidence=[line for check in failed for line in (check.detail, f"  fix: {check.fix}")],
+        )
+
+
+def _header_sha256(toolkit: Toolkit) -> str:
+    header = toolkit.include / "cuda.h"
+    return sha256_of(header) if header.is_file() else ""
+
+
+def _identities(compilers: Compilers, flags: list[str]) -> dict[str, str]:
+    found = {"CC": compilers.c, "CXX": compilers.cxx, "FC": compilers.fortran}
+    features = cpu_features(flags)
+    tuning = f", tuned to processor {fingerprint(features)}" if features else ""
+    return {
+        name: f"{compiler.command} ({compiler.family} {compiler.version}{tuning})"
+        for name, compiler in found.items()
+        if compiler and compiler.works
+    }
+
+
+def _toolkit(
+    options: InstallOptions, cache: Path, env: Mapping[str, str]
+) -> tuple[Toolkit, int | None]:
+    if not isinstance(options.cuda, str) and (
+        toolkit := choose_toolkit(options.cuda, options.cuda_libdir, env)
+    ):
+        require_buildable(toolkit.root, "CUDA toolkit", "--cuda")
+        require_buildable(toolkit.stub_dir or toolkit.root, "CUDA stub", "--cuda-libdir")
+        return toolkit, None
+    if options.cuda_libdir:
+        raise UsageError(
+            "--cuda-libdir belongs to a toolkit, and this build takes cuda.h from NVIDIA's wheel",
+            fix="name the toolkit with --cuda DIR, or leave out --cuda-libdir",
+        )
+    major = cuda_major(env)
+    root = wheel_root(cache, major)
+    require_buildable(root, "cache, where cuda.h goes,", "--cache-dir")
+    why = "as --cuda wheel asks" if options.cuda else "since no toolkit was found"
+    reason = f"headers from NVIDIA's runtime wheel, {why}"
+    return Toolkit(root, root / "include", None, str(major), reason), major
+
+
+def _require_pmix(folder: Path) -> None:
+    require_buildable(folder, "PMIx", "--pmix")
+    if not (folder / "include/pmix.h").is_file():
+        # Debian keeps its PMIx in a folder of its own.
+        near = next((path.parent.parent for path in _debian_pmix_headers()), None)
+        raise UsageError(
+            f"there is no PMIx to build against in {folder}",
+            evidence=[f"{folder / 'include/pmix.h'} is missing"],
+            fix=f"use --pmix {near}" if near else "name the folder above include/pmix.h",
+        )
+
+
+def _debian_pmix_headers() -> Iterator[Path]:
+    return Path("/usr/lib").glob("*-linux-gnu/pmix*/include/pmix.h")
+
+
+def _ucx(options: InstallOptions, env: Mapping[str, str]) -> Ucx | None:
+    if isinstance(options.ucx, Path):
+        require_buildable(options.ucx, "UCX", "--ucx")
+        return inspect_ucx(options.ucx, env)
+    return find_cuda_ucx(env) if options.ucx == "auto" else None
+
+
+def _ucx_checks(recipe: Recipe, env: Mapping[str, str]) -> Iterator[Check]:
+    if not recipe.ucx_source:
+        if not recipe.ucx and has_infiniband():
+            detail = "this machine has InfiniBand, which Open MPI cannot use well without UCX"
+            yield Check("ucx", "warn", detail, "add --ucx DIR for a CUDA-aware UCX, or --ucx build")
+        return
+    include, libdir = recipe.toolkit.include, toolkit_libdir(recipe)
+    parts = [include / "nvml.h", include / "cuda_runtime.h", libdir / "libcudart.so"]
+    missing = [path.name for path in parts if not path.exists()]
+    nvml_folders = (recipe.stub_dir, libdir, libdir / "stubs")
+    if not any((folder / "libnvidia-ml.so").exists() for folder in nvml_folders):
+        missing.append("libnvidia-ml.so")
+    if missing:
+        yield Check(
+            "ucx-build",
+            "fail",
+            f"UCX needs NVML and cudart, and {recipe.toolkit.root} lacks {', '.join(missing)}",
+            "name a full toolkit with --cuda DIR, or add the packages cuda-nvml-dev and "
+            "cuda-cudart-dev",
+        )
+    tools = ("autoreconf", "automake", "libtoolize") if needs_autogen(recipe.ucx_source) else ()
+    if absent := [tool for tool in tools if not which(tool, env)]:
+        detail = f"{recipe.ucx_source.name} has no configure, and making one needs {absent[0]}"
+        yield Check("ucx-build", "fail", detail, "install autoconf, automake and libtool")
