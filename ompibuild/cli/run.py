@@ -56,7 +56,7 @@ def run(args: argparse.Namespace, context: Context) -> int:
     if args.dry_run:
         print(shell_line(command.argv, command.assignments))
         return 0
-    _become(command, env)
+    return _become(command, env)
 
 
 def _library(args: argparse.Namespace, context: Context) -> Path | None:

@@ -63,7 +63,7 @@ def report_html(folder: Path) -> str:
 
 
 def _verdict(record: Record, checks: list[Record]) -> Verdict:
-    command, proof = record["command"], record["verify"]["verdict"]
+    proof = record["verify"]["verdict"]
     if record["exit_code"] == EXIT_INTERRUPTED:
         return Verdict("warn", "Interrupted", "The run was stopped before its end. Repeat it.")
     if record["error"]["message"]:
@@ -71,7 +71,8 @@ def _verdict(record: Record, checks: list[Record]) -> Verdict:
     if failed := [check["id"] for check in checks if check["status"] == "fail"]:
         return Verdict("fail", "Failed", f"These checks failed: {', '.join(failed)}.")
     if proof == "fail" or record["exit_code"] not in (None, 0, EXIT_UNPROVEN):
-        return Verdict("fail", "Failed", f"ompibuild {command} ended with a failure.")
+        summary = record["verify"]["summary"] or f"ompibuild {record['command']} ended in failure."
+        return Verdict("fail", "Failed", summary)
     if record["seconds"] is None:
         sentence = "The run had not ended when this page was made: it is running, or was killed."
         return Verdict("warn", "Not finished", sentence)
@@ -107,12 +108,23 @@ def _timeline(record: Record, log_numbers: dict[str, int]) -> list[Record]:
         {
             **step,
             "seconds": seconds,
+            "ending": _ending(step),
             "left": round(100 * start / total, 2),
             "width": round(100 * seconds / total, 2),
             "log_number": log_numbers.get(step["log"]),
         }
         for step, (start, seconds) in zip(record["steps"], spans, strict=True)
     ]
+
+
+def _ending(step: Record) -> tuple[str, str]:
+    """A step's tone, and the word for it."""
+    status = step["exit_status"]
+    if status == EXIT_INTERRUPTED:
+        return "warn", "stopped"
+    if status == EXIT_UNPROVEN and step["log"] == "verify.out":
+        return "warn", "unproven"
+    return ("fail", f"exit {status}") if status else ("pass", "done")
 
 
 def _toolkit_facts(toolkit: Record) -> dict[str, str]:

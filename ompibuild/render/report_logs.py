@@ -16,7 +16,7 @@ MAX_LOG_BYTES = 2 << 20
 MAX_TOTAL_BYTES = 16 << 20
 # Numbering the last lines of a log takes reading all of it.
 MAX_READ_BYTES = 1 << 30
-_MOST_LINES_OF_A_KIND = 14
+_MOST_LINES_OF_A_KIND = 24
 _LONGEST_EXCERPT = 600
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
 

@@ -31,7 +31,13 @@ _SHAPE = {
         "ucx": str,
         "pmix": str,
     },
-    "verify": {"prefix": str, "verdict": str, "checks": _CHECKS, "bandwidth": _SERIES},
+    "verify": {
+        "prefix": str,
+        "verdict": str,
+        "summary": str,
+        "checks": _CHECKS,
+        "bandwidth": _SERIES,
+    },
     "bench": {"prefix": str, "checks": _CHECKS, "latency": _SERIES, "bandwidth": _SERIES},
 }
 _NAMES = {str: "a text", int: "a whole number", float: "a number from 0 to 1e15"}

@@ -1,0 +1,38 @@
+"""A result in the columns of the OSU benchmarks, which gnuplot and awk read as they are."""
+
+from ompibuild.bench.result import BenchResult, Series
+
+
+def columns_text(result: BenchResult) -> str:
+    """One block for each series. Two empty lines part the blocks, as gnuplot's `index` wants."""
+    blocks = [*map(_latency_block, result.latency), *map(_bandwidth_block, result.bandwidth)]
+    return "\n\n\n".join("\n".join(lines) for lines in blocks)
+
+
+def _latency_block(series: Series) -> list[str]:
+    lines = [f"# Latency: {series['label']}", _row("# Size", "Latency (us)", "Q1", "Q3", "Samples")]
+    for point in series["points"]:
+        times = (f"{point[key] * 1e6:.2f}" for key in ("seconds", "seconds_q1", "seconds_q3"))
+        lines.append(_row(point["bytes"], *times, point["samples"]))
+    return lines
+
+
+def _bandwidth_block(series: Series) -> list[str]:
+    headings = _row("# Size", "Bandwidth (MB/s)", "Q1", "Q3", "Samples", "Window")
+    lines = [f"# Bandwidth: {series['label']}", headings]
+    for point in series["points"]:
+        # The slowest quarter of the times is the lowest quarter of the rates.
+        times = (point[key] for key in ("seconds", "seconds_q3", "seconds_q1"))
+        rates = (_megabytes(point["bytes"] / seconds) for seconds in times)
+        lines.append(_row(point["bytes"], *rates, point["samples"], point["window"]))
+    return lines
+
+
+def _megabytes(rate: float) -> str:
+    # OSU's two decimals would show a small GPU message as 0.00.
+    return f"{rate / 1e6:.2f}" if rate >= 1e6 else f"{rate / 1e6:.4f}"
+
+
+def _row(size: object, *cells: object) -> str:
+    widths = (18, 13, 13, 9, 8)
+    return f"{size:<10}" + "".join(f"{c:>{w}}" for c, w in zip(cells, widths, strict=False))

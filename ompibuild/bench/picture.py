@@ -1,0 +1,78 @@
+"""bench --plot: latency and bandwidth side by side, drawn with matplotlib."""
+
+import importlib.util
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ompibuild.bench.result import LABELS, BenchResult
+from ompibuild.errors import MissingError, UsageError
+from ompibuild.files import atomic_writer, claim_output, nearest_existing
+from ompibuild.process import shell_line
+from ompibuild.render.plot import COLOURS, rate_text, size_text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MARKER = "ompibuild bench"
+# Where each format keeps the name of the program that wrote it, near the start of the file.
+_MARKER_KEYS = {".png": "Software", ".svg": "Creator"}
+
+
+def check_picture(path: Path) -> None:
+    """Raise now what would otherwise stop the drawing after the measuring."""
+    if path.suffix.lower() not in _MARKER_KEYS:
+        raise UsageError(f"cannot draw {path.name}", fix="end the name in .png or .svg")
+    if not importlib.util.find_spec("matplotlib"):
+        install = shell_line([sys.executable, "-m", "pip", "install", "matplotlib"])
+        raise MissingError(
+            "--plot needs matplotlib, which is not installed",
+            fix=f"{install}; or leave --plot out, and `ompibuild report` draws the bandwidth",
+        )
+    folder = nearest_existing(path.parent)
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise UsageError(f"cannot write in {folder}", fix="give --plot another path")
+    if os.path.lexists(path):
+        claim_output(path, _MARKER.encode())
+
+
+def write_picture(result: BenchResult, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(11, 4.6), layout="constrained")
+    latency, bandwidth = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
+    for axes, all_series in ((latency, result.latency), (bandwidth, result.bandwidth)):
+        for series in all_series:
+            points = series["points"]
+            sizes = [point["bytes"] for point in points]
+            median, *quartiles = (
+                [p[key] * 1e6 if axes is latency else p["bytes"] / p[key] for p in points]
+                for key in ("seconds", "seconds_q1", "seconds_q3")
+            )
+            colour = COLOURS[list(LABELS).index(series["id"])]
+            style = ":" if series["id"] == "copy" else ".-"
+            axes.plot(sizes, median, style, color=colour, label=series["label"])
+            axes.fill_between(sizes, quartiles[0], quartiles[1], color=colour, alpha=0.2, lw=0)
+        _dress(axes)
+    latency.set(title="Latency: half a round trip", ylabel="microseconds")
+    bandwidth.set(title="Bandwidth with a window of messages")
+    bandwidth.yaxis.set_major_formatter(lambda rate, _place: rate_text(rate))
+    notes = ["Medians, with the quartiles shaded"]
+    notes += [f"GPU buffers went by {result.path}"] if result.path else []
+    notes += ["The two ranks shared one GPU"] if result.shared_gpu else []
+    figure.supxlabel(". ".join(notes) + ".", fontsize="small")
+
+    claim_output(path, _MARKER.encode())
+    kind = path.suffix.lower()
+    with atomic_writer(path) as file:
+        figure.savefig(file, format=kind[1:], dpi=120, metadata={_MARKER_KEYS[kind]: _MARKER})
+
+
+def _dress(axes: "Axes") -> None:
+    axes.set_xscale("log", base=2)
+    axes.set_yscale("log")
+    axes.set_xlabel("message size")
+    axes.xaxis.set_major_formatter(lambda size, _place: size_text(size))
+    axes.grid(alpha=0.3)
+    axes.legend(frameon=False)

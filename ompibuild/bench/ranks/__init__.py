@@ -1,0 +1,1 @@
+"""What runs under the launcher, as `python -m mpi4py FOLDER HELPERS RESULTS ARGUMENT...`."""

@@ -1,0 +1,1 @@
+"""The timed loops. They import only verify's probes, mpi4py, NumPy and CuPy."""

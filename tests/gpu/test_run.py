@@ -1,0 +1,57 @@
+"""`ompibuild run` on a real GPU."""
+
+import json
+import os
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.gpu
+
+# MPI starts first, which is the order that loses CUDA IPC under plain mpirun.
+PROGRAM = """
+from mpi4py import MPI
+import ctypes, json, time
+context = ctypes.c_void_p()
+ctypes.CDLL("libcuda.so.1").cuCtxGetCurrent(ctypes.byref(context))
+import cupy, numpy
+comm, size = MPI.COMM_WORLD, 64 << 20
+sent = numpy.random.PCG64(0).random_raw(size // 8)
+buffer = cupy.asarray(~sent if comm.rank else sent)
+cupy.cuda.runtime.deviceSynchronize()
+times = []
+for _ in range(8):
+    comm.Barrier()
+    started = time.perf_counter()
+    comm.Recv(buffer, 0) if comm.rank else comm.Send(buffer, 1)
+    times.append(time.perf_counter() - started)
+ranks = comm.gather({
+    "context": bool(context.value),
+    "same_context": context.value == cupy.cuda.driver.ctxGetCurrent(),
+    "gpu": cupy.cuda.runtime.getDevice(),
+    "gpus": cupy.cuda.runtime.getDeviceCount(),
+    "right": bool((buffer.get() == sent).all()),
+    "rate": size / min(times),
+})
+if ranks:
+    print(json.dumps(ranks))
+"""
+
+
+def test_a_program_that_starts_mpi_first_gets_the_fast_path(ompibuild, real_prefix, tmp_path):
+    def ranks_under(*flags):
+        words = ["run", "--prefix", real_prefix, "--cache-dir", tmp_path, "-n", 2, *flags, "--"]
+        env = {**os.environ, "MPIEXEC_TIMEOUT": "60"}
+        result = ompibuild(*words, sys.executable, "-m", "mpi4py", "-c", PROGRAM, env=env, input="")
+        print(flags, result.stdout, result.stderr)
+        assert result.returncode == 0
+        return json.loads(result.stdout.splitlines()[-1])
+
+    early, late = ranks_under(), ranks_under("--no-context")
+    for number, rank in enumerate(early):
+        assert rank["context"] and rank["same_context"] and rank["right"]
+        assert rank["gpu"] == number % rank["gpus"]
+    assert all(rank["right"] for rank in late)
+    # Open MPI 4.1 is fast in either order, and so is UCX, which an install may use instead.
+    if list(real_prefix.glob("lib*/openmpi/mca_accelerator_cuda.so")) and not late[1]["context"]:
+        assert early[1]["rate"] > 5 * late[1]["rate"] or late[1]["rate"] > 20e9
