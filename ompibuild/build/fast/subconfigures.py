@@ -1,0 +1,147 @@
+"""Runs the bundled parts' configure scripts earlier or later than the main one would.
+
+helpers/shell.bash describes the files through which the main configure asks for a part.
+"""
+
+import re
+from collections.abc import Sequence
+from concurrent.futures import Future
+from functools import partial
+from pathlib import Path
+
+from ompibuild import process
+from ompibuild.build.fast.background import Background
+from ompibuild.build.fast.building import build_early
+from ompibuild.build.fast.commands import Command, predict, read_command
+from ompibuild.build.fast.knowledge import BUNDLED, TARBALL_SUFFIX, Part
+from ompibuild.build.fast.tree import Tree
+from ompibuild.files import remove_tree, write_text
+from ompibuild.runlog import StepLog
+
+# With fewer, the configure scripts alone keep the cores busy.
+_JOBS_FOR_EARLY_BUILDS = 4
+
+
+class Subconfigures:
+    def __init__(
+        self,
+        tree: Tree,
+        main: Command,
+        parts: Sequence[Part],
+        desk: Path,
+        bash: Path,
+        background: Background,
+    ) -> None:
+        self._tree, self._main, self._parts = tree, main, parts
+        self._desk, self._bash, self._background = desk, bash, background
+        self._deferred: list[tuple[Part, Future[process.Result]]] = []
+        self._unbuilt: list[Part] = []
+        self._early_builds: list[Future[None]] = []
+
+    def start(self) -> None:
+        """Call before the main configure starts."""
+        for part in self._parts:
+            if part.arguments is None:
+                self._desk_of(part).mkdir(parents=True)
+                self._background.start(partial(self._serve, part, None, None))
+            elif set(part.needs_options) <= set(self._main.words) and self._unpack(part):
+                self._desk_of(part).mkdir(parents=True)
+                guess = predict(self._main, part, self._parts)
+                running = self._background.start(partial(self._run, part, guess))
+                self._background.start(partial(self._serve, part, guess, running))
+
+    def finish(self, log: StepLog) -> str:
+        """Wait for what still runs. Returns the reason to configure again, or ""."""
+        for part, running in self._deferred:
+            result = running.result()
+            log.comment(f"The output of {part.path}/configure, which ran in the background:")
+            log.write(result.output)
+            if not result.ok:
+                return f"{part.path}/configure failed"
+            if part.sourced:
+                sourced = self._main.folder / part.path / part.sourced
+                if re.search(part.unless, sourced.read_text(errors="replace")):
+                    return f"{part.path}/{part.sourced} holds settings that configure needs"
+        for build in self._early_builds:
+            build.result()
+        return ""
+
+    def _desk_of(self, part: Part) -> Path:
+        return self._desk / "parts" / part.folder
+
+    def _unpack(self, part: Part) -> bool:
+        """Make the part's folder. configure skips a tarball that it finds unpacked."""
+        folder = self._main.folder / part.path
+        if folder.exists():
+            return False
+        folder.mkdir(parents=True)
+        tarball = self._tree.source.resolve() / f"{part.path}{TARBALL_SUFFIX}"
+        if tarball.exists():
+            argv = ["sh", "-c", 'umask 022 && tar xzf "$0"', str(tarball)]
+            if not process.run(argv, env=self._tree.env, cwd=self._main.folder / BUNDLED).ok:
+                remove_tree(folder)
+        return folder.exists()
+
+    def _run(self, part: Part, command: Command) -> process.Result:
+        script, *arguments = command.words
+        argv = [str(self._bash), *command.words]
+        if part.hold_at:
+            argv = [str(self._bash), "-c", f". {self._desk}/hold.bash", script]
+            argv += [str(self._desk_of(part)), part.hold_at, *arguments]
+        env = {**command.env, "_as_can_reexec": "no"}
+        return self._background.run(argv, env=env, cwd=command.folder)
+
+    def _serve(
+        self, part: Part, guess: Command | None, running: "Future[process.Result] | None"
+    ) -> None:
+        """Answer the main configure when it asks for this part. It waits until it has an answer."""
+        desk = self._desk_of(part)
+        self._background.wait_until((desk / "asked").exists)
+        done, output = False, ""
+        try:
+            self._build_earlier_parts()
+            wanted = read_command(desk)
+            if guess and running:
+                done, output = self._collect(part, guess.difference(wanted), running)
+                self._unbuilt.append(part)
+            else:
+                done, output = True, self._defer(part, wanted)
+        finally:
+            write_text(desk / "output", output)
+            write_text(desk / "answer", "done\n" if done else "run\n")
+
+    def _collect(
+        self, part: Part, difference: str, running: "Future[process.Result]"
+    ) -> tuple[bool, str]:
+        desk = self._desk_of(part)
+        write_text(desk / "release", "stop" if difference else "go")
+        result = running.result()
+        if difference:
+            return False, f"# An early start is not used: it guessed wrong at {difference}.\n"
+        if not result.ok or (part.hold_at and not (desk / "held").exists()):
+            return False, "# An early start did not work out, so this part starts again.\n"
+        return (
+            True,
+            f"# This part started early, with the same command. Its output:\n{result.output}",
+        )
+
+    def _defer(self, part: Part, wanted: Command) -> str:
+        if part.sourced:
+            (wanted.folder / part.sourced).write_text("")
+        self._deferred.append((part, self._background.start(partial(self._run, part, wanted))))
+        return "# This part goes on in the background. Its output follows configure's summary.\n"
+
+    def _build_earlier_parts(self) -> None:
+        """configure has left them for good when it asks for the next."""
+        parts, self._unbuilt = self._unbuilt, []
+        if self._tree.jobs >= _JOBS_FOR_EARLY_BUILDS:
+            for part in parts:
+                before = self._early_builds[-1] if self._early_builds else None
+                self._early_builds.append(
+                    self._background.start(partial(self._build, part, before))
+                )
+
+    def _build(self, part: Part, before: "Future[None] | None") -> None:
+        if before:
+            before.result()
+        build_early(self._tree, self._main.folder / part.path, self._background.run)
