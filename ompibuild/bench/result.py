@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
+from ompibuild.errors import OmpibuildError
 from ompibuild.outcome import Check
 
 Series = dict[str, Any]
@@ -33,8 +34,14 @@ class BenchResult:
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "BenchResult":
+        """Reads what `bench --json` printed, and raises the error that it tells of."""
+        if error := record.get("error"):
+            failure = OmpibuildError(error["message"], evidence=error["evidence"], fix=error["fix"])
+            failure.exit_code = record["exit_code"]
+            raise failure
         values = {item.name: record[item.name] for item in fields(cls)}
-        return cls(**values | {"checks": [Check(**check) for check in record["checks"]]})
+        values["checks"] = [Check(**check) for check in record["checks"]]
+        return cls(**values)
 
 
 def series(kind: str, points: list[dict[str, float]]) -> Series:

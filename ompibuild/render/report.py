@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ompibuild.diagnose.findings import Finding
+from ompibuild.cluster.request import OUTPUT_FILE as JOB_OUTPUT
+from ompibuild.diagnose.findings import UNKNOWN, Finding
 from ompibuild.diagnose.matcher import explain_path
 from ompibuild.errors import EXIT_INTERRUPTED, EXIT_UNPROVEN
 from ompibuild.files import atomic_writer, claim_output
@@ -43,13 +44,15 @@ def report_html(folder: Path) -> str:
     suspects = _suspect_logs(record) if verdict.tone == "fail" else []
     logs = report_logs.read_logs(folder, (step["log"] for step in record["steps"]), suspects)
     readable = [folder / log.name for log in logs if log.name in suspects and not log.problem]
+    # Checks come with their causes, and their log also holds probes that may fail harmlessly.
+    findings = [] if checks and not record["error"]["message"] else _findings(readable)
     return render(
         "report.html.j2",
         run=record,
         folder_name=folder.name,
         prefix=record["prefix"] or record["verify"]["prefix"] or record["bench"]["prefix"],
         verdict=verdict,
-        findings=_findings(readable, checks),
+        findings=findings,
         timeline=_timeline(record, {log.name: number for number, log in enumerate(logs)}),
         toolkit=_toolkit_facts(record["build"]["toolkit"]),
         build=_build_facts(record["build"]),
@@ -90,15 +93,15 @@ def _verdict(record: Record, checks: list[Record]) -> Verdict:
 def _suspect_logs(record: Record) -> list[str]:
     """The logs of the steps that failed, else the last: configure can exit 0 without CUDA."""
     steps = record["steps"]
-    return [step["log"] for step in [one for one in steps if one["exit_status"]] or steps[-1:]]
+    suspects = [step for step in steps if step["exit_status"]] or steps[-1:]
+    return [*(step["log"] for step in suspects), JOB_OUTPUT]
 
 
-def _findings(logs: list[Path], checks: list[Record]) -> list[Finding]:
+def _findings(logs: list[Path]) -> list[Finding]:
     # The last failure ended the run; an earlier one may have had a fallback.
     found = [finding for log in reversed(logs) for finding in explain_path(log)]
-    known = [finding for finding in found if finding.id != "unknown"]
-    explained = known or any(check["status"] == "fail" for check in checks)
-    return (known if explained else found)[:_MOST_FINDINGS]
+    known = [finding for finding in found if finding.id != UNKNOWN]
+    return (known or found)[:_MOST_FINDINGS]
 
 
 def _timeline(record: Record, log_numbers: dict[str, int]) -> list[Record]:

@@ -16,6 +16,7 @@ MAX_LOG_BYTES = 2 << 20
 MAX_TOTAL_BYTES = 16 << 20
 # Numbering the last lines of a log takes reading all of it.
 MAX_READ_BYTES = 1 << 30
+_PATTERNS = ("*.out", "*.sh", "*.sbatch")
 _MOST_LINES_OF_A_KIND = 24
 _LONGEST_EXCERPT = 600
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
@@ -44,7 +45,7 @@ class Log:
 
 def read_logs(folder: Path, named: Iterable[str], failed: Collection[str]) -> list[Log]:
     """The named logs, then the folder's other logs and scripts. `folder` holds no link."""
-    others = sorted(path.name for kind in ("*.out", "*.sh") for path in folder.glob(kind))
+    others = sorted(path.name for kind in _PATTERNS for path in folder.glob(kind))
     names = list(dict.fromkeys(filter(None, [*named, *others])))[:MAX_LOGS]
     limit = min(MAX_LOG_BYTES, MAX_TOTAL_BYTES // max(len(names), 1))
     return [_read_log(folder / name, limit, name in failed) for name in names]
@@ -64,7 +65,7 @@ def _read_log(path: Path, limit: int, failed: bool) -> Log:
         return Log(path.name, str(error.strerror))
     head_text, tail_text = _text(head), _text(tail)
     lines = [*enumerate(head_text.split("\n"), 1), *enumerate(tail_text.split("\n"), tail_line)]
-    is_log = path.suffix != ".sh"
+    is_log = path.suffix == ".out"
     return Log(
         path.name,
         size=size,

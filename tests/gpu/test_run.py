@@ -12,8 +12,11 @@ pytestmark = pytest.mark.gpu
 PROGRAM = """
 from mpi4py import MPI
 import ctypes, json, time
-context = ctypes.c_void_p()
-ctypes.CDLL("libcuda.so.1").cuCtxGetCurrent(ctypes.byref(context))
+def current_context():
+    context = ctypes.c_void_p()
+    ctypes.CDLL("libcuda.so.1").cuCtxGetCurrent(ctypes.byref(context))
+    return context.value
+at_start = current_context()
 import cupy, numpy
 comm, size = MPI.COMM_WORLD, 64 << 20
 sent = numpy.random.PCG64(0).random_raw(size // 8)
@@ -26,8 +29,8 @@ for _ in range(8):
     comm.Recv(buffer, 0) if comm.rank else comm.Send(buffer, 1)
     times.append(time.perf_counter() - started)
 ranks = comm.gather({
-    "context": bool(context.value),
-    "same_context": context.value == cupy.cuda.driver.ctxGetCurrent(),
+    "context": bool(at_start),
+    "same_context": at_start == current_context(),
     "gpu": cupy.cuda.runtime.getDevice(),
     "gpus": cupy.cuda.runtime.getDeviceCount(),
     "right": bool((buffer.get() == sent).all()),

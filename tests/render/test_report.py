@@ -108,6 +108,13 @@ def test_a_failed_step_is_diagnosed(tmp_path):
     assert '<tr class="fail"><th scope="row">4</th>' in page
 
 
+def test_a_failed_check_is_the_diagnosis_and_not_a_harmless_probe(tmp_path):
+    probe = "libcuda.so.1: cannot open shared object file: No such file or directory\n"
+    facts = {"exit_code": 1, "verify": verify_record("fail", "fail", "not a CUDA build")}
+    diagnosis = section(report_html(finished_run(tmp_path, "verify", probe, **facts)), "diagnosis")
+    assert "not a CUDA build" in diagnosis and "libcuda" not in diagnosis
+
+
 def test_a_run_is_reported_while_it_runs_and_after_an_interrupt(tmp_path):
     run_log = RunLog(tmp_path, "install", Reporter())
     with suppress(KeyboardInterrupt), run_log, run_log.step(MAKE) as log:
