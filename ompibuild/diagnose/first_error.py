@@ -40,10 +40,10 @@ _HARMLESS = re.compile(
     | error(?:\ at\ [^:=]*|\ in\ [^:=]*)?\ *[:=]?\ *[-+]?\d*\.\d+(?:e[-+]?\d+)?\b(?!\.)
     | \b(?:abs(?:olute)?|rel(?:ative)?|max(?:imum)?|mean|l2|rms|residual|standard)\.?\ error
     | ^(?:except|raise|class|if|return|echo|printf?)\b | ^mca[:\ ] | help\ /\ error\ messages
-    | \bsee\ .config\.log | error:\ in\ ['`]/""",
+    | \bsee\ .config\.log | error:\ in\ .?/""",
     re.VERBOSE | re.IGNORECASE,
 )
-_PLAINLY_AN_ERROR = re.compile(r"^\*\*\* (?:an )?error|: (?:fatal )?error: (?!in ['`]/)", re.I)
+_PLAINLY_AN_ERROR = re.compile(r"^\*\*\* (?:an )?error|: (?:fatal )?error: (?!in .?/)", re.I)
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ SHOWN_BYTES = 300  # on each side of a match, in a line that is longer
 _CONTEXT_BYTES = 2000
 
 _DATE = r"(?:\d{4}[-/]\d\d[-/]\d\d[T ]|(?:[A-Z][a-z]{2} ){1,2} ?\d\d? )"
-_TIME = rf"{_DATE}?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[-+]\d\d:?\d\d| UTC)?(?: \d{{4}}(?=[\]<]))?"
+_TIME = rf"{_DATE}?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[-+]\d\d:?\d\d| UTC)?(?: \d{{4}}(?=[\]\[<]))?"
 _LABELS = re.compile(
     rf"""(?:\ *(?:
-        \[(?-x:{_TIME})\] | (?-x:{_TIME})(?:\ \|)? | \[\ *\d+\.\d+s?\]  # timestamps
+        \[(?-x:{_TIME})\] | (?-x:{_TIME})(?:\ \|)? | \[\ *\d{{1,7}}\.\d+s?\]  # timestamps
         | \d+:(?=\ |$) | \[(?:rank\ ?)?\d+\]:?                      # srun --label, MPICH, PyTorch
         | (?:\[[\w@.-]+,\d+\])?\ ?<std(?:out|err)>:                 # mpirun --tag-output
         | \#\d+\ \d+\.\d+ | >(?=\ )                                 # docker build, a quotation

@@ -1,26 +1,116 @@
 """Explain a log, a folder of logs, or text. The root cause comes first."""
 
 import io
+import itertools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
+from ompibuild.diagnose import dialects
 from ompibuild.diagnose.findings import Finding
-from ompibuild.diagnose.ranking import rank
-from ompibuild.diagnose.reader import read_windows
+from ompibuild.diagnose.folders import find_logs
+from ompibuild.diagnose.ranking import merge, rank
+from ompibuild.diagnose.reader import UnreadableLogError, Window, read_windows
+from ompibuild.diagnose.runs import Run, find_run
 from ompibuild.diagnose.scan import Scan
+from ompibuild.errors import UsageError
+from ompibuild.events import Reporter
+
+_VERIFY_LOG = "verify.out"
+_SILENT = Reporter()
+_CONFIGURED_WITHOUT_CUDA = (
+    "cuda-library-not-found",
+    "cuda-stub-ambiguous",
+    "cuda-probe-failed",
+    "cuda-support-off",
+)
 
 
 def explain_text(text: str) -> list[Finding]:
-    return explain_stream(io.BytesIO(text.encode(errors="replace")))
+    # The reader drops the NUL, which keeps text that starts like a PDF from being refused.
+    raw = text.encode(errors="replace")
+    return _explain_windows(read_windows(io.BytesIO(b"\0" + raw)), "")
 
 
 def explain_stream(stream: IO[bytes], file: str = "") -> list[Finding]:
+    try:
+        return _explain_windows(read_windows(stream), file)
+    except UnreadableLogError as error:
+        raise UsageError(
+            f"cannot read {file or 'the input'}: {error}",
+            fix="give the log as text, plain or packed with gzip, xz or bzip2",
+        ) from None
+
+
+def explain_path(path: Path, reporter: Reporter = _SILENT) -> list[Finding]:
+    """`reporter` hears of the files in a folder that could not be read."""
+    if path.is_dir():
+        run = find_run(path)
+        return _explain_run(run, reporter) if run else _explain_folder(path, reporter)
+    if path.name == _VERIFY_LOG and (run := find_run(path.parent)) and run.failed_checks:
+        return run.failed_checks
+    try:
+        with path.open("rb") as stream:
+            return explain_stream(stream, str(path))
+    except OSError as error:
+        raise UsageError(
+            f"cannot read {path}: {error.strerror}",
+            fix="name a log that you may read, a folder of logs, or - for standard input",
+        ) from None
+
+
+def _explain_folder(folder: Path, reporter: Reporter) -> list[Finding]:
+    readable = list(_explain_each(find_logs(folder), reporter))
+    if not readable:
+        raise UsageError(
+            f"found no log to read in {folder}",
+            evidence=["a log's name ends in .out, .log, .err or .txt, or has no ending"],
+            fix="name the file itself",
+        )
+    return merge(readable)
+
+
+def _explain_each(logs: list[Path], reporter: Reporter) -> Iterator[list[Finding]]:
+    for log in logs:
+        try:
+            yield explain_path(log, reporter)
+        except UsageError as error:
+            reporter.warn(f"skipped: {error.message}")
+
+
+def _explain_run(run: Run, reporter: Reporter) -> list[Finding]:
+    if run.passed:
+        return []
+    # verify provokes load errors and crashes on purpose, so its checks speak for its log.
+    if run.failed_checks:
+        return run.failed_checks
+    findings = merge(_explain_each(find_logs(run.folder), reporter))
+    if run.error and all(finding.kind == "warning" for finding in findings):
+        return [run.error, *findings]
+    return findings
+
+
+def _explain_windows(windows: Iterator[Window], file: str) -> list[Finding]:
     scan = Scan()
-    for window in read_windows(stream):
-        scan.read(window)
-    return rank(scan, file)
+    try:
+        passed = _read(windows, scan)
+    except UnreadableLogError:
+        if findings := rank(scan, file):  # what came before the damage still counts
+            return findings
+        raise
+    findings = rank(scan, file)
+    if passed:  # configure exits 0 even when it has found no CUDA
+        return [finding for finding in findings if finding.id in _CONFIGURED_WITHOUT_CUDA]
+    return findings
 
 
-def explain_path(path: Path) -> list[Finding]:
-    with path.open("rb") as stream:
-        return explain_stream(stream, str(path))
+def _read(windows: Iterator[Window], scan: Scan) -> bool:
+    """True for the log of one of ompibuild's own steps that passed."""
+    window = next(windows, Window(b""))
+    windows = itertools.chain([window], windows)
+    own = dialects.is_step_log(window)
+    if not own and dialects.is_config_log(window):
+        windows = dialects.decisive_probes(windows)
+    for window in windows:
+        scan.read(dialects.without_commentary(window) if own else window)
+    return own and dialects.step_passed(window)

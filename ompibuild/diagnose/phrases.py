@@ -10,6 +10,7 @@ where lines wrap do not matter. Braces hold what varies:
     {name:REGEX}    the same, by a lower-case regular expression; `{:REGEX}` keeps nothing
 """
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,13 +19,14 @@ from functools import cache, cached_property
 from ompibuild.diagnose.lines import line_span, printable
 from ompibuild.diagnose.reader import Window
 
+_TRIES_PER_WINDOW = 40  # keeps a log full of near misses quick
 _FIELD = re.compile(r"\{((?:[^{}]|\{[\d,]+\})*)\}")
-_CAPTURE = re.compile(r"([a-z_]*):(.+)|([a-z_]+)")
-_WORD = r"[^\s'\"`(),;\x91-\x94]{0,255}[^\s'\"`(),;:.\x91-\x94]"
+_CAPTURE = re.compile(r"([a-z_]*):([^ ].*)|([a-z_]+)")
+_WORD = r"[^\s'\"`(),;]{0,255}[^\s'\"`(),;:.]"
 _IN_LINE = r"[^\n]{0,300}?"
 _ACROSS_LINES = r"(?:[^\n]{0,600}\n){0,24}?" + _IN_LINE
 # Where a message wraps, another rank's lines and the next line's label may come between.
-_SPACE = r"(?:[ \t]+|[ \t]*\n(?:[^\n]{0,300}\n){0,3}?(?:[^\n]{0,70}?[\]:>|\dz])??[ \t]*)"
+_SPACE = r"(?:[ \t]{1,40}(?![ \t])|[ \t]{0,200}\n(?:[^\n]{0,300}\n){0,3}?(?:[^\n]{0,70}?[\]:>|\dz])??[ \t]{0,40})"
 _QUOTE = r"['\"`?\x80-\xff]{0,8}"
 
 
@@ -38,13 +40,19 @@ class Phrase:
     def __init__(self, text: str) -> None:
         self.text = text
         # Literal text and fields take turns, starting and ending with text that may be empty.
-        self._parts = _FIELD.split(text.lower())
+        self._parts = _FIELD.split(text)
+        self._parts[::2] = [part.lower() for part in self._parts[::2]]
         self.words = _whole_words(self._parts)
         self.length = sum(map(len, self._parts[::2]))
 
+    @property
+    def names(self) -> list[str]:
+        """What the phrase captures."""
+        return [name for part in (self._lead, self._body) if part for name in part.groupindex]
+
     def matches(self, window: Window) -> Iterator[Match]:
         """Call this only for a window that holds all of `words`: that test is far quicker."""
-        for body in self._body.finditer(window.lower):
+        for body in itertools.islice(self._body.finditer(window.lower), _TRIES_PER_WINDOW):
             found = [body]
             if self._lead:
                 start = line_span(window, body.start())[0]
@@ -101,4 +109,4 @@ def _field(text: str) -> str:
     if capture := _CAPTURE.fullmatch(text):
         name, pattern = capture[1] or capture[3], capture[2] or _WORD
         return f"(?P<{name}>{pattern})" if name else f"(?:{pattern})"
-    return "(?:" + "|".join(map(_literal, text.split("|"))) + ")"
+    return "(?:" + "|".join(map(_literal, text.lower().split("|"))) + ")"

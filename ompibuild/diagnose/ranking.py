@@ -1,5 +1,6 @@
 """From the phrases that a log holds to its findings, the root cause first."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ompibuild.diagnose.catalogue import Entry, entries
@@ -36,6 +37,19 @@ def rank(scan: Scan, file: str) -> list[Finding]:
     if unknown := _unknown(found, scan.first_error, file):
         return [unknown, *(finding for finding in findings if finding.kind != "consequence")]
     return findings
+
+
+def merge(of_each_log: Iterable[list[Finding]]) -> list[Finding]:
+    """Several logs' findings as one list, each id once."""
+    first: dict[str, Finding] = {}
+    for findings in of_each_log:
+        for finding in findings:
+            first.setdefault(finding.id, finding)
+    hidden = {vague for entry in entries() if entry.id in first for vague in entry.hides}
+    if any(finding.kind == "cause" for finding in first.values()):
+        hidden.add(UNKNOWN)
+    kept = (finding for finding in first.values() if finding.id not in hidden)
+    return sorted(kept, key=lambda finding: ORDER.index(finding.kind))
 
 
 def _look_up(entry: Entry, scan: Scan) -> _Found | None:

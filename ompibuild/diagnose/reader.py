@@ -63,7 +63,7 @@ class Window:
     def line_number(self, position: int) -> int:
         return self.first_line + self.text.count(b"\n", 0, position)
 
-    def part(self, start: int, end: int) -> "Window":
+    def part(self, start: int, end: int | None) -> "Window":
         return Window(self.text[start:end], self.line_number(start), self.offset + start)
 
 
@@ -76,7 +76,7 @@ def read_windows(stream: IO[bytes]) -> Iterator[Window]:
         start = max(0, len(window.text) - OVERLAP_BYTES)
         if start:  # from the start of a line, where one is near
             start = window.text.rfind(b"\n", max(0, start - OVERLAP_BYTES), start) + 1 or start
-        tail = window.part(start, len(window.text))
+        tail = window.part(start, None)
 
 
 class _Rewound(io.RawIOBase):
@@ -159,4 +159,5 @@ def _cleaned(text: bytes) -> bytes:
     if not text.isascii():
         for fancy, plain in _TYPOGRAPHY.items():
             text = text.replace(fancy, plain)
+        text = text.decode(errors="ignore").encode()
     return text

@@ -1,6 +1,5 @@
 """One pass over a log, which notes where each phrase of the catalogue first appears."""
 
-import itertools
 import re
 from dataclasses import dataclass
 
@@ -10,10 +9,10 @@ from ompibuild.diagnose.lines import line_at, line_span
 from ompibuild.diagnose.phrases import Phrase
 from ompibuild.diagnose.reader import Window
 
-_TRIES_PER_WINDOW = 20
 _HELP_BYTES = 2500
 _HELP_RULE = b"-" * 60  # Open MPI prints one above and one below each help message
 _COMPILER_REMARK = re.compile(r":\d+: (?:warning|note): ")
+_SKIPPED_PLUGIN = re.compile(r"unable to open \S*mca_|\(ignored\)$")
 
 
 @dataclass(frozen=True)
@@ -49,12 +48,18 @@ class Scan:
 
 
 def _first_hit(phrase: Phrase, window: Window) -> Hit | None:
-    for match in itertools.islice(phrase.matches(window), _TRIES_PER_WINDOW):
-        line = line_at(window, match.position)
-        if not is_quoted_source(line) and not _COMPILER_REMARK.search(line):
+    for match in phrase.matches(window):
+        if _is_meant(phrase, line_at(window, match.position)):
             place = error_line(window, match.position)
             return Hit(place, window.offset + match.position, match.names)
     return None
+
+
+def _is_meant(phrase: Phrase, line: str) -> bool:
+    """Not where the line only quotes the phrase, or says that the failure was passed over."""
+    if _SKIPPED_PLUGIN.search(line):
+        return phrase.text.startswith(("unable to open", "uses an MCA"))
+    return not is_quoted_source(line) and not _COMPILER_REMARK.search(line)
 
 
 def _message_span(window: Window, position: int) -> tuple[int, int]:

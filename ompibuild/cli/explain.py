@@ -1,0 +1,78 @@
+"""ompibuild explain: name the cause and the fix, from anyone's log."""
+
+import argparse
+import shutil
+import sys
+import textwrap
+from pathlib import Path
+
+from ompibuild.cli import arguments
+from ompibuild.cli.context import Context
+from ompibuild.diagnose.findings import Finding
+from ompibuild.diagnose.lines import printable
+from ompibuild.diagnose.matcher import explain_path, explain_stream
+from ompibuild.errors import UsageError
+
+STDIN = "-"
+_LABELS = {"cause": "also", "symptom": "also", "warning": "warning", "consequence": "follows"}
+_WIDEST = 100
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "log",
+        type=lambda text: text if text == STDIN else arguments.path(text),
+        metavar="LOG|DIR|-",
+        help="a log (plain, gzip, xz or bzip2), a folder of logs, or - for standard input",
+    )
+    arguments.add_json(parser)
+
+
+def run(args: argparse.Namespace, context: Context) -> int:
+    if args.log != STDIN:
+        findings = explain_path(args.log, context.reporter)
+    elif sys.stdin is None:
+        raise UsageError("standard input is closed", fix="pipe a log in, or name its file")
+    else:
+        findings = explain_stream(sys.stdin.buffer)
+    if args.json:
+        context.print_json({"findings": [finding.to_json() for finding in findings]})
+    elif findings:
+        root, *others = findings
+        label = "warning" if root.kind == "warning" else "root cause"
+        blocks = [_block(root, label), *(_block(f, _LABELS.get(f.kind, "also")) for f in others)]
+        print("\n\n".join(blocks))
+    else:
+        print("found no failure")
+    return 0
+
+
+def _block(finding: Finding, label: str) -> str:
+    lines = [f"{label}: {finding.id}", f"  {_place(finding)}  {finding.evidence}"]
+    lines += [f"    | {line}" for line in finding.context]
+    if finding.kind != "consequence":
+        lines += [_paragraph("cause", finding.cause), _paragraph("fix", finding.fix)]
+    return "\n".join(lines)
+
+
+def _place(finding: Finding) -> str:
+    if not finding.file:
+        return f"line {finding.line}"
+    file = Path(finding.file)
+    if file.is_relative_to(Path.cwd()):
+        file = file.relative_to(Path.cwd())
+    return f"{printable(bytes(file))}:{finding.line}"
+
+
+def _paragraph(label: str, text: str) -> str:
+    # Only a terminal wraps, so that grep finds whole sentences.
+    if not sys.stdout.isatty():
+        return f"  {label}: {text}"
+    return textwrap.fill(
+        text,
+        min(shutil.get_terminal_size().columns, _WIDEST),
+        initial_indent=f"  {label}: ",
+        subsequent_indent="    ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
