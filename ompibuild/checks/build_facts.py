@@ -89,7 +89,7 @@ def _switched_off(
     culprit, fix = f"{parameter} from {source}", f"export {variables[0]}={wanted}"
     if file := re.search(r"\((.+)\)", source):
         culprit = f"{parameter} in {file[1]}"
-        edit = f"set `{parameter} = {wanted}` there"
+        edit = f"set `{parameter} = {wanted}` in that file"
         fix = edit if "override" in source else f"{fix}, or {edit}"
     elif inherited := [name for name in variables if name in env]:
         culprit = f"{inherited[0]}={env[inherited[0]]} in the environment"

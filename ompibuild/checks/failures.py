@@ -44,6 +44,8 @@ def explained(text: str) -> tuple[str, str]:
 def failed(check_id: str, what: str, result: Result, fix: str = "") -> Check:
     """`what` names the command. `fix` is for a failure that the catalogue does not know."""
     cause, known_fix = explained(result.errors or result.output)
+    if "ompibuild verify" in known_fix:  # advice for those who have not got this far
+        known_fix = ""
     if result.timed_out and not known_fix:
         fix = "raise --timeout if the machine is slow; between hosts, look for a firewall"
     detail = f"{what} {how_it_ended(result)}" + (f": {cause}" if cause else "")

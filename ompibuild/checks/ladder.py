@@ -148,8 +148,9 @@ class _Ladder:
             self._retry_without_ucx(run, "host", HOST_SIZES)
         recorded = self.build.ucx if self.build else ""
         board.add(ucx.check_ucx(run, ucx.built_against(self.options.prefix, recorded, self.info)))
-        if board.holds("host-pingpong") and len(run.hosts) > 1:
-            board.add(transports.check_network(run))
+        hosts = self.session.launch.host_count(self.session.env)
+        if board.holds("host-pingpong") and max(hosts, len(run.hosts)) > 1:
+            board.add(transports.check_network(run, hosts))
 
     def _devices(self) -> None:
         board = self.board

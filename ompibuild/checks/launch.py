@@ -59,6 +59,10 @@ class Launch:
         """Whether ranks may run on another machine."""
         return bool(self.hosts) or _in_allocation(env)
 
+    def host_count(self, env: Mapping[str, str]) -> int:
+        """How many machines the ranks should be spread over."""
+        return min(self.ranks, len(set(self.hosts)) or _allocated_nodes(env))
+
     def _mpirun(self, env: Mapping[str, str], exported: Iterable[str]) -> list[str]:
         # Unbound, because binding fails in many containers and piles jobs on the first cores.
         words = [str(tool_of(self.prefix, "mpirun")), "-n", str(self.ranks), "--bind-to", "none"]
@@ -79,11 +83,10 @@ class Launch:
         return words
 
     def _srun(self, env: Mapping[str, str]) -> list[str]:
-        nodes = len(set(self.hosts)) or _allocated_nodes(env)
         return [
             "srun",
             f"--mpi={env.get('SLURM_MPI_TYPE') or 'pmix'}",
-            f"--nodes={min(nodes, self.ranks)}",
+            f"--nodes={self.host_count(env)}",
             f"--ntasks={self.ranks}",
             *([f"--nodelist={','.join(dict.fromkeys(self.hosts))}"] if self.hosts else []),
             "--distribution=cyclic",

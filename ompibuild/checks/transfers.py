@@ -12,6 +12,7 @@ _WRONG_DATA_FIX = (
     "do not use this set-up for real work; to find the cause, try one host at a time, other GPUs, "
     "no LD_PRELOAD, and OMPI_MCA_btl_smcuda_use_cuda_ipc=0"
 )
+_CRASH_FIX = "unset the OMPI_MCA_* and UCX_* variables that `ompibuild doctor` lists; see the log"
 
 
 def size_text(size: int) -> str:
@@ -34,7 +35,8 @@ def check_transfer(
     if wrong := wrong_messages(run):
         return Check(check_id, "fail", _describe_wrong(wrong, run, places), _WRONG_DATA_FIX)
     if not run.finished:
-        return failed(check_id, f"the {kind} ping-pong{_interrupted_at(run, places)}", run.result)
+        what = f"the {kind} ping-pong{_interrupted_at(run, places)}"
+        return failed(check_id, what, run.result, _CRASH_FIX)
     where = "both ways" if run.expected == 2 else f"both ways on a ring of {run.expected} ranks"
     span = f"{size_text(min(sizes))} to {size_text(max(sizes))}"
     detail = f"{kind} buffers of {span}, every byte right, {where}"

@@ -108,12 +108,18 @@ def check_mpi_first(run: RankRun, cuda_first: RankRun, places: list[Facts]) -> C
     return Check("mpi-first", "pass", f"no slower {detail}")
 
 
-def check_network(run: RankRun) -> Check:
-    """For ranks on several hosts."""
+def check_network(run: RankRun, hosts_wanted: int) -> Check:
+    """For ranks that should be on several hosts."""
+    if len(run.hosts) < hosts_wanted:
+        detail = (
+            f"{hosts_wanted} hosts were asked for, but ranks ran only on {', '.join(run.hosts)}"
+        )
+        fix = "name each machine by one name, and unset OMPI_MCA_plm and the rmaps parameters"
+        return Check("network", "warn", detail, fix)
     transports = transports_of(run)
-    over_tcp = "tcp" in transports.btls if transports.pml == "ob1" else False
-    if transports.pml == "ucx":
-        over_tcp = not run.loaded("libuct_ib")
+    over_tcp = {"ob1": "tcp" in transports.btls, "ucx": not run.loaded("libuct_ib")}.get(
+        transports.pml
+    )
     btls = f", btl {'+'.join(transports.btls)}" if transports.pml == "ob1" else ""
     route = f"pml {transports.pml or 'unknown'}{btls}"
     if over_tcp and all(rank["infiniband"] for rank in run.ranks):

@@ -1,0 +1,86 @@
+"""The whole ladder on a real CUDA-aware install. The GPU, where there is one, is the stand-in."""
+
+import json
+import venv
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.real
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+
+
+@pytest.fixture
+def on_5(real_prefix):
+    if not (real_prefix / "lib/openmpi/mca_accelerator_cuda.so").exists():
+        pytest.skip("the stand-in driver serves the CUDA plug-ins of Open MPI 5.0 only")
+    return real_prefix
+
+
+def test_without_a_gpu_it_is_unproven_and_its_log_shows_no_failure(verify, ompibuild, real_prefix):
+    assert verify(real_prefix, **NO_GPU)["exit_code"] == 4
+    report = verify(real_prefix, "--host-only")
+    assert (report["verdict"], report["exit_code"]) == ("unproven", 0)
+    assert report["host_checks_passed"]
+    assert json.loads(ompibuild("explain", "--json", report["log"]).stdout)["findings"] == []
+
+
+def test_every_rung_is_climbed_with_the_stand_in(verify, ompibuild, on_5, pretend_gpu):
+    report = verify(on_5, **pretend_gpu)
+    checks = report["by_id"]
+    assert (report["verdict"], report["exit_code"]) == ("pass", 0)
+    assert "skip" not in {check["status"] for check in report["checks"]}
+    assert checks["gpu-path"]["detail"].startswith("CUDA IPC (pml ob1, btl smcuda)")
+    assert "staged through the host" in checks["mpi-first"]["detail"]
+    assert "ompibuild run" in checks["mpi-first"]["fix"]
+    assert checks["gpu-iallreduce"]["detail"].startswith("known limit")
+    assert [series["points"][-1]["bytes"] for series in report["bandwidth"]] == [256 << 20] * 2
+    assert json.loads(ompibuild("explain", "--json", report["log"]).stdout)["findings"] == []
+
+
+def test_one_wrong_byte_fails_the_verdict(verify, on_5, pretend_gpu, faults):
+    flip = {"FAULT_BYTES": str(256 << 20), "FAULT_OFFSET": "123456789"}
+    report = verify(on_5, **pretend_gpu, **faults, **flip)
+    assert (report["exit_code"], report["failed"]) == (1, ["gpu-pingpong"])
+    assert "offset 123456789" in report["by_id"]["gpu-pingpong"]["detail"]
+
+
+def test_a_gpu_without_cupy_exits_3(verify, on_5, pretend_gpu, tmp_path):
+    (tmp_path / "hide").mkdir()
+    (tmp_path / "hide/cupy.py").write_text("raise ModuleNotFoundError('none', name='cupy')")
+    report = verify(on_5, **pretend_gpu | {"PYTHONPATH": str(tmp_path / "hide")})
+    assert (report["verdict"], report["exit_code"]) == ("unproven", 3)
+    assert report["by_id"]["cupy"]["fix"].endswith("pip install cupy-cuda13x")
+
+
+def test_a_venvs_python_is_used_as_named(verify, real_prefix, tmp_path):
+    venv.create(tmp_path / "empty", symlinks=True)
+    python = tmp_path / "empty/bin/python"
+    report = verify(real_prefix, "--python", python)
+    assert report["exit_code"] == 3
+    assert report["by_id"]["mpi4py"]["fix"].startswith(f"{python} -m pip install")
+
+
+def test_cuda_switched_off_names_the_variable_or_the_file(verify, real_prefix, env):
+    report = verify(real_prefix, OMPI_MCA_opal_cuda_support="0", **NO_GPU)
+    assert report["failed"] == ["cuda-enabled"]
+    assert report["by_id"]["cuda-enabled"]["fix"] == "unset OMPI_MCA_opal_cuda_support"
+    file = Path(env["HOME"], ".openmpi/mca-params.conf")
+    file.parent.mkdir()
+    file.write_text("opal_cuda_support = 0\n")
+    assert str(file) in verify(real_prefix, "--host-only")["by_id"]["cuda-enabled"]["detail"]
+
+
+def test_a_pmix_that_hides_the_plug_ins_fails_without_a_gpu(verify, on_5, env):
+    # A system PMIx names its own plug-in folder in a file like this, and hands it to the ranks.
+    file = Path(env["HOME"], ".pmix/mca-params.conf")
+    file.parent.mkdir()
+    file.write_text(f"mca_base_component_path = {on_5}/lib/pmix\n")
+    report = verify(on_5, "--host-only")
+    assert report["failed"] == ["plugin-path"]
+    assert "PMIx hides" in report["by_id"]["plugin-path"]["detail"]
+
+
+def test_a_stub_that_poses_as_the_driver_fails(verify, real_prefix, stub_folder):
+    report = verify(real_prefix, LD_LIBRARY_PATH=str(stub_folder))
+    assert (report["exit_code"], report["failed"][0]) == (1, "no-stub")

@@ -1,0 +1,67 @@
+"""A stage is judged by its own files, while a sound install sits at the configured prefix."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from ompibuild.checks.stage import check_stage
+
+pytestmark = pytest.mark.real
+
+
+@pytest.fixture
+def staged(real_prefix, tmp_path):
+    root = tmp_path / "stage" / real_prefix.relative_to("/")
+    shutil.copytree(real_prefix, root, symlinks=True, ignore=shutil.ignore_patterns("doc", "man"))
+    return root
+
+
+@pytest.fixture
+def failures(real_prefix, tmp_path, env, step_log):
+    def check(**variables):
+        stage = tmp_path / "stage"
+        checks = check_stage(stage, real_prefix, env | variables, step_log, run_program=True)
+        print(step_log.path.read_text())
+        failed = {check.id: check.detail for check in checks if check.status == "fail"}
+        assert failed or (checks[-1].id, checks[-1].status) == ("c-program", "pass")
+        return failed
+
+    return check
+
+
+@pytest.mark.usefixtures("staged")
+def test_a_sound_stage_passes_whatever_the_user_has_set(failures):
+    assert failures(OMPI_MCA_pml="nonsense", OPAL_PREFIX="/nowhere") == {}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "check_id"),
+    [
+        ("lib/libopen-pal.so*", "libraries"),
+        ("lib/libhwloc.so*", "libraries"),
+        ("lib/openmpi/mca_btl_smcuda.so", "cuda-plugins"),
+        ("bin/prterun", "launch"),
+        ("include/mpi.h", "c-program"),
+    ],
+)
+def test_the_install_does_not_make_up_for_what_the_stage_lacks(
+    staged, failures, env, pattern, check_id
+):
+    if not (files := list(staged.glob(pattern))):
+        pytest.skip(f"this release has no {pattern}")
+    for file in files:
+        file.unlink()
+    # Run plainly, the broken stage looks sound.
+    assert subprocess.run([staged / "bin/ompi_info"], env=env, capture_output=True).returncode == 0
+    assert check_id in failures()
+
+
+def test_a_pmix_that_hides_the_plug_ins_fails_the_stage(staged, failures, env):
+    if not (staged / "bin/prterun").exists():
+        pytest.skip("only Open MPI 5.0 takes settings from PMIx")
+    file = Path(env["HOME"], ".pmix/mca-params.conf")
+    file.parent.mkdir()
+    file.write_text(f"mca_base_component_path = {staged}/lib/pmix\n")
+    assert "PMIx hides" in failures()["plugin-path"]
