@@ -18,7 +18,7 @@ _VARIABLES = {
     "cmake": "CMAKE_CUDA_ARCHITECTURES",
     "torch": "TORCH_CUDA_ARCH_LIST",
 }
-_EXAMPLE = "name them, as in: ompibuild arch v100 a100 h100"
+_EXAMPLE = "name them, as in `ompibuild arch v100 a100 h100`, or pipe a list to `ompibuild arch -`"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -116,6 +116,8 @@ def _try(command: str, language: _Language, env: Mapping[str, str]) -> Compiler:
     banner = process.run([*words, "--version"], env=env, timeout=_TIMEOUT_SECONDS)
     if _MPI_WRAPPER.fullmatch(Path(words[0]).name):
         problem = "it is an MPI's wrapper, which would link that MPI into this one"
+    elif "/" in words[0] and not Path(words[0]).is_absolute():
+        problem = "the build runs in another folder, so give its full path"
     else:
         problem = _link_problem(words, language, env)
     return Compiler(command, *identify(banner.output if banner.ok else ""), not problem, problem)

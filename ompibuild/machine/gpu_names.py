@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterator
+from itertools import groupby
 
 from ompibuild.errors import UsageError
 from ompibuild.machine import gpus
@@ -15,7 +16,7 @@ _ASIDES = re.compile(
     r"\([^()]*\)"  # Slurm's sockets and (null), nvidia-smi's UUID
     r"|^\s*MIG .*|^\s*GPU [0-9]+:"  # nvidia-smi -L
     r"|\b(?:GPU|MIG)-[0-9a-f-]{36}"
-    r"|\b[0-9]+ ?(?:GB|MiB)\b|\b[0-9]g\.[0-9]+gb\b",
+    r"|(?<![a-z0-9])(?:[0-9]g\.)?[0-9]+(?:GB?| GB| MiB)\b",
     re.IGNORECASE,
 )
 _HEADING = re.compile(r"\b(?:GRES|compute_cap)\b(?![:=/])|^name\b")
@@ -25,8 +26,9 @@ def _near(word: str, names: dict[str, str]) -> str:
     spellings = {name.replace(" ", ""): name for name in names}
     # A letter typed for a digit is the usual slip.
     plain = re.sub(r"(?<=[0-9])o+", lambda slip: "0" * len(slip[0]), word.lower().replace(" ", ""))
-    matches = [key for key in spellings if key == plain]
-    matches = matches or difflib.get_close_matches(plain, spellings, n=3)
+    matches = [key for key in spellings if key == plain or (plain[3:] and plain in key)][:3]
+    if not matches and not plain.isdigit():
+        matches = difflib.get_close_matches(plain, spellings, n=3)
     return f"; did you mean {' or '.join(spellings[key] for key in matches)}?" if matches else ""
 
 
@@ -50,10 +52,24 @@ def _is_accounted_for(word: str, matched: list[bool]) -> bool:
     """Whether a word only describes, or names a model that has no stray letters at its end."""
     runs = gpus.runs_of(word)
     if not any(matched):
-        return all(gpus.is_description(run) or (i and run.isdigit()) for i, run in enumerate(runs))
+        unnumbered = re.sub(r"(?i)(?<=sxm|hbm|cie)[0-9]", " ", word)
+        return all(map(gpus.is_description, gpus.runs_of(unnumbered)))
     last = max(index for index, flag in enumerate(matched) if flag)
     suffix = "".join(runs[last + 1 : last + 2])
     return not suffix or runs[last] + suffix not in word.lower() or gpus.is_description(suffix)
+
+
+def _read_names(words: list[str]) -> list[str]:
+    names = gpus.known_models() | gpus.known_generations()
+    found = gpus.find_names(gpus.runs_of(" ".join(words)), names)
+    covered = {index for span in found for index in span}
+    start = 0
+    for word in words:
+        span = range(start, start + len(gpus.runs_of(word)))
+        start = span.stop
+        if not _is_accounted_for(word, [index in covered for index in span]):
+            raise _unknown(word if found else " ".join(words), names)
+    return [names[name] for name in found.values()]
 
 
 def _read_field(field: str) -> Iterator[str]:
@@ -62,23 +78,14 @@ def _read_field(field: str) -> Iterator[str]:
             f"a GPU's name is longer than {LONGEST_FIELD} characters",
             fix="put commas or line ends between the GPUs",
         )
-    names = gpus.known_models() | gpus.known_generations()
-    found = gpus.find_names(gpus.runs_of(field), names)
-    yield from (names[name] for name in found.values())
-    covered = {index for span in found for index in span}
-    start = 0
-    for word in field.split():
-        span = range(start, start + len(gpus.runs_of(word)))
-        start = span.stop
-        if capability := _capability(word):
-            yield capability
-        elif not _is_accounted_for(word, [index in covered for index in span]):
-            raise _unknown(word if found else " ".join(field.split()), names)
+    for capability, words in groupby(field.split(), _capability):
+        yield from [capability] if capability else _read_names(list(words))
 
 
 def _gres_types(line: str) -> list[str]:
-    types = _GRES.findall(line)
-    if any(not name or name.isdigit() for name in types):
+    entries = _GRES.findall(line)
+    types = [name for name in entries if name and not name.isdigit()]
+    if entries and not types:
         raise UsageError(
             f"Slurm names no GPU type in {line.strip()[:200]!r}",
             fix=f"ask a node itself: srun --gres=gpu:1 {_QUERY} | ompibuild arch -",
