@@ -19,7 +19,7 @@ def commands_shown():
     blocks = [
         block for page in pages for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.S)
     ]
-    return [line for block in blocks for line in block.splitlines()]
+    return [line for block in blocks for line in re.sub(r"\\\n +", "", block).splitlines()]
 
 
 def assert_as_the_page_says(result):
@@ -60,8 +60,9 @@ MPI_FIRST = "ompibuild run -n 2 --no-context -- build/pingpong_gpu mpi-first"
 PYTHON_PINGPONG = "ompibuild run -n 2 --no-context -- python3 -m mpi4py pingpong.py"
 COMPARE = "python3 4-pi/compare.py"
 DEBUGGER = (
-    "cuda-gdb -q -batch -ex 'break overrun.cu:8' -ex run -ex 'cuda thread 31' "
-    "-ex 'print i' -ex 'print n' build-debug/overrun"
+    "cuda-gdb -q -batch -ex 'set cuda break_on_launch application' -ex run "
+    "-ex 'break overrun.cu:8' -ex continue "
+    "-ex 'cuda thread 31' -ex 'print i' -ex 'print n' build-debug/overrun"
 )
 
 EXPECTED = {
@@ -138,6 +139,10 @@ EXPECTED = {
     "make DEBUG=1 build-debug/overrun": Expected([], needs="nvcc"),
     DEBUGGER: Expected([r"^\$1 = 31$", r"^\$2 = 30$"]),
     "ncu --clock-control none --launch-count 1 build/pi_gpu 1000000 1 32": Expected(
-        ["add_heights_kernel", r"Compute \(SM\) Throughput +% +0\.\d", r"too\s+small|only\s+1\s+block"]
+        [
+            "add_heights_kernel",
+            r"Compute \(SM\) Throughput +% +0\.\d",
+            r"too\s+small|only\s+1\s+block",
+        ]
     ),
 }
