@@ -11,6 +11,7 @@ from pathlib import Path
 from ompibuild.cluster.knowledge import slurm_facts
 from ompibuild.cluster.request import OUTPUT_FILE
 from ompibuild.cluster.slurm import Job, JobState, NoAnswerError, has_ended
+from ompibuild.errors import OmpibuildError
 from ompibuild.events import Reporter
 from ompibuild.render.batch import RESULT_FILE
 
@@ -122,6 +123,17 @@ class Follower:
         where = f" on {state.nodes}" if state.nodes else ""
         why = f" ({state.reason})" if state.reason else ""
         self._reporter.note(f"    job {self._job.id}: {state.name}{where}{why}")
-        for pattern, fix in slurm_facts()["stuck"].items():
-            if state.name == "PENDING" and re.fullmatch(pattern, state.reason):
-                self._reporter.warn("the job will not start as it is; Ctrl-C cancels it", fix)
+        if state.name != "PENDING":
+            return
+        hopeless = _fix_for(state.reason, "hopeless")
+        # With several partitions, the reason may hold for only one of them.
+        if hopeless and "," not in state.partitions:
+            message = f"Slurm job {self._job.id} can never start ({state.reason})"
+            raise OmpibuildError(message, fix=hopeless)
+        if fix := hopeless or _fix_for(state.reason, "doubtful"):
+            self._reporter.warn("the job may never start as it is; Ctrl-C cancels it", fix)
+
+
+def _fix_for(reason: str, table: str) -> str | None:
+    fixes: dict[str, str] = slurm_facts()[table]
+    return next((fix for pattern, fix in fixes.items() if re.fullmatch(pattern, reason)), None)

@@ -26,6 +26,7 @@ class JobState:
     name: str
     reason: str = ""
     nodes: str = ""
+    partitions: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,10 @@ class Job:
     env: Mapping[str, str]
 
     def state(self) -> JobState:
-        answer = self._ask("squeue", "--noheader", "--states=all", "--format=job|%T|%N|%r")
-        if match := re.search(r"^job\|(\w+)\|([^|]*)\|(.*)$", answer.output, re.MULTILINE):
-            return JobState(match[1], match[3].strip().removeprefix("None"), match[2])
+        answer = self._ask("squeue", "--noheader", "--states=all", "--format=job|%T|%N|%P|%r")
+        if match := re.search(r"^job\|(\w+)\|(.*?)\|(.*?)\|(.*)$", answer.output, re.MULTILINE):
+            name, nodes, partitions, reason = match.groups()
+            return JobState(name, reason.strip().removeprefix("None"), nodes, partitions)
         if answer.ok or "Invalid job id" in answer.output:
             return self._state_in_accounts()
         raise NoAnswerError(answer.output.strip() or "squeue gave no answer")

@@ -16,7 +16,7 @@ QUICK = Patience(look=0.01, first_ask=0.01, longest_ask=10, outage=0.3, late_fil
 FORGOT = "echo 'slurm_load_jobs error: Invalid job id specified' >&2; exit 1"
 DOWN = "echo 'slurm_load_jobs error: Unable to contact slurm controller' >&2; exit 1"
 NO_ACCOUNTING = "echo 'Slurm accounting storage is disabled' >&2; exit 1"
-COMPLETED = "echo 'job|COMPLETED|n1|None'"
+COMPLETED = "echo 'job|COMPLETED|n1|gpu|None'"
 TIME_NOTICE = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 12:00:00 DUE TO TIME LIMIT ***\n"
 
 
@@ -70,7 +70,7 @@ def test_a_completed_job_without_a_whole_result_fails(run_job, run_log, text):
 
 def test_a_job_that_wrote_nothing_points_to_the_log_folder(run_job):
     with pytest.raises(OmpibuildError, match="wrote nothing") as failure:
-        run_job(squeue="echo 'job|FAILED|n1|JobLaunchFailure'")
+        run_job(squeue="echo 'job|FAILED|n1|gpu|JobLaunchFailure'")
     assert "--log-dir" in failure.value.fix
 
 
@@ -81,10 +81,15 @@ def test_waits_for_a_result_that_the_file_system_shows_late(run_job, run_log):
 
 def test_asks_ever_less_often_and_on_the_jobs_own_cluster(run_job, run_log, tmp_path):
     later(1.5, run_log.folder / "job-result.json", '{"exit_code": 0}')
-    run_job(sbatch="echo '7;far'", squeue="echo 'CLUSTER: far'; echo 'job|PENDING||Priority'")
+    run_job(sbatch="echo '7;far'", squeue="echo 'CLUSTER: far'; echo 'job|PENDING||gpu|Priority'")
     asked = (tmp_path / "calls").read_text().splitlines()[1:]
     assert 0 < len(asked) <= 13  # at its first pace it would ask 150 times
     assert all(line.startswith("squeue --clusters=far --jobs=7 ") for line in asked)
+
+
+def test_a_limit_of_one_partition_among_several_is_waited_out(run_job, run_log):
+    later(0.5, run_log.folder / "job-result.json", '{"exit_code": 0}')
+    assert run_job(squeue="echo 'job|PENDING||short,long|PartitionTimeLimit'") == {"exit_code": 0}
 
 
 def test_gives_up_on_a_long_outage_and_tries_to_cancel(run_job, tmp_path):

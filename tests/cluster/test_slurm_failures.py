@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -16,7 +17,7 @@ from ompibuild.events import Reporter
 from ompibuild.render.batch import batch_script
 from ompibuild.runlog import RunLog
 from tests.cluster.hosts import wait_until
-from tests.cluster.prefixes import ODD_NAME, make_prefix, write_manifest
+from tests.cluster.prefixes import ODD_NAME, make_prefix, write_site_modules
 from tests.conftest import CHECKOUT
 
 pytestmark = pytest.mark.cluster
@@ -97,7 +98,7 @@ def start_job(slurm, env, tmp_path):
     ("words", "said"),
     [
         (["--partition", "nowhere"], "invalid partition specified"),
-        (["--gres", "gpu:8"], "Requested node configuration is not available"),
+        (["--constraint", "unheard-of"], "Invalid feature specification"),
         (["--sbatch", "no-such-option"], "unrecognized option"),
     ],
 )
@@ -105,6 +106,15 @@ def test_a_rejected_job_shows_slurms_reason(start_verify, words, said):
     error = start_verify(*words).failure()
     assert error["message"] == "Slurm rejected the job"
     assert said in "\n".join(error["evidence"])
+
+
+@pytest.mark.parametrize("words", [("--gres", "gpu:8"), ("--time", "2:00:00")])
+def test_a_job_that_can_never_start_is_cancelled(start_verify, slurm, env, words):
+    env["SBATCH_TIMELIMIT"] = "5"  # The flag outranks it.
+    error = start_verify(*words).failure()
+    assert "can never start" in error["message"]
+    assert words[0] in error["fix"]
+    assert slurm.run("squeue", "--noheader") == ""
 
 
 def test_a_job_cancelled_by_someone_else_fails(start_verify, slurm):
@@ -143,19 +153,25 @@ def test_ctrl_c_cancels_a_running_job_and_leaves_nothing(start_verify, slurm):
 
 
 def test_says_why_a_job_waits_and_sigterm_cancels_it(start_verify, slurm, env):
-    env |= {"SQUEUE_PARTITION": "other", "SCANCEL_STATE": "running", "SBATCH_TIMELIMIT": "5"}
-    verify = start_verify("--time", "2:00:00")
-    verify.wait_for("PENDING (PartitionTimeLimit)")
-    verify.wait_for("ask for less with --time")
+    env |= {"SQUEUE_PARTITION": "other", "SCANCEL_STATE": "running"}
+    verify = start_verify("--sbatch", "begin=now+1hour")
+    verify.wait_for("PENDING (BeginTime)")
     job = slurm.job_in_state("pending")
     verify.process.terminate()
     verify.failure(exit_code=130)
     assert slurm.field(job, "state") == "CANCELLED"
 
 
+@pytest.mark.skipif(not Path("/usr/share/lmod").exists(), reason="needs Lmod: apt-get install lmod")
+def test_the_checks_run_with_the_builds_modules(slurm, ompibuild, env, tmp_path):
+    env["MODULEPATH"] = str(write_site_modules(tmp_path / "modules", "CUDA/12.4", "CUDA/13.0"))
+    prefix = make_prefix(tmp_path / "mpi", ["CUDA/12.4"], f"echo $SITE_CUDA > {tmp_path}/seen")
+    assert ompibuild("verify", "--prefix", prefix, "--slurm").returncode == 1
+    assert (tmp_path / "seen").read_text() == "12.4\n"
+
+
 def test_a_module_that_the_node_lacks_fails_the_job(slurm, ompibuild, tmp_path):
-    prefix = make_prefix(tmp_path / "mpi")
-    write_manifest(prefix, ["CUDA/0.0"])
+    prefix = make_prefix(tmp_path / "mpi", ["CUDA/0.0"])
     result = ompibuild("verify", "--prefix", prefix, "--slurm")
     assert result.returncode == 1
     assert "ended without a result" in result.stderr

@@ -11,6 +11,10 @@ import pytest
 from tests.conftest import CHECKOUT
 
 pytestmark = pytest.mark.cluster
+needs_slurms_pmix = pytest.mark.skipif(
+    not list(Path("/usr/lib").glob("*/pmix2/lib/libpmix.so")),
+    reason="Slurm's pmix plug-in opens libpmix.so: apt-get install libpmix-dev",
+)
 
 
 @pytest.fixture
@@ -72,6 +76,7 @@ def test_inside_an_allocation_verify_submits_nothing(slurm, env, real_prefix, tm
     assert not list(tmp_path.rglob("job.sbatch"))
 
 
+@needs_slurms_pmix
 def test_srun_starts_ranks_through_pmix(verify):
     report = verify("--host-only", "--launcher", "srun", "--nodes", "2")
     assert hosts_of(report) == ["node1", "node2"]
@@ -83,6 +88,7 @@ def test_ranks_that_srun_starts_alone_are_caught(verify, env):
     assert "rank 0 of 1" in failures(report)[0]["detail"]
 
 
+@needs_slurms_pmix
 def test_a_build_against_the_systems_pmix_passes_under_srun(verify):
     if not (prefix := os.environ.get("OMPIBUILD_TEST_PMIX_PREFIX")):
         pytest.skip("needs an install made with --pmix: set OMPIBUILD_TEST_PMIX_PREFIX")
@@ -90,3 +96,14 @@ def test_a_build_against_the_systems_pmix_passes_under_srun(verify):
     assert hosts_of(report) == ["node1", "node2"]
     libraries = report["ranks"][0]["libraries"].values()
     assert not [path for path in libraries if "libpmix" in path and path.startswith(prefix)]
+
+
+def test_bench_measures_between_two_nodes(slurm, ompibuild, real_prefix):
+    words = ("--host-only", "--max-size", "4", "--sample-time", "0.01", "--slurm", "--nodes", "2")
+    result = ompibuild("bench", "--prefix", real_prefix, "--json", *words)
+    assert result.returncode == 0, result.stdout + result.stderr
+    report = json.loads(result.stdout)
+    assert hosts_of(report) == ["node1", "node2"]
+    [series] = report["latency"]
+    assert [point["bytes"] for point in series["points"]] == [1, 2, 4]
+    assert all(point["seconds"] > 0 for point in series["points"])
