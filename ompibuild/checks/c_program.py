@@ -27,8 +27,10 @@ def only_libmpi(libmpi: Path) -> Objection:
     return objection
 
 
-def check_c_program(session: Session, wrapper: str, objection: Objection) -> Check:
-    """`wrapper` is the command line that mpicc would run."""
+def check_c_program(
+    session: Session, wrapper: str, objection: Objection, *, staged: bool = False
+) -> Check:
+    """`wrapper` is the command line that mpicc would run. A stage needs LD_LIBRARY_PATH."""
     named = "".join(wrapper.split()[:1])
     if not named:
         fix = "install Open MPI's development files (libopenmpi-dev or openmpi-devel)"
@@ -43,7 +45,10 @@ def check_c_program(session: Session, wrapper: str, objection: Objection) -> Che
     built = session.run(session.commands.compile_hello(program, stand_in))
     if not built.ok:
         return failed(ID, "mpicc", built, REBUILD)
-    check = _run_with_or_without_library_path(session, program, objection)
+    if staged:
+        check = _run(session, program, objection, library_path=True)
+    else:
+        check = _run_with_or_without_library_path(session, program, objection)
     if stand_in and check.status == "pass":
         detail = f"mpicc calls {named}, which is not here; with {stand_in}, {check.detail}"
         return Check(ID, "warn", detail, f"export OMPI_CC={stand_in}")
@@ -62,15 +67,6 @@ def _run_with_or_without_library_path(
         return check
     detail = f"a C program runs only with LD_LIBRARY_PATH; without it, {check.detail}"
     return Check(ID, "warn", detail, "load the same modules in every job")
-
-
-def check_staged_c_program(session: Session, objection: Objection) -> Check:
-    """A staged program finds its libraries only through LD_LIBRARY_PATH."""
-    program = session.new_folder() / "hello"
-    built = session.run(session.commands.compile_hello(program))
-    if not built.ok:
-        return failed(ID, "mpicc", built)
-    return _run(session, program, objection, library_path=True)
 
 
 def _run(session: Session, program: Path, objection: Objection, *, library_path: bool) -> Check:

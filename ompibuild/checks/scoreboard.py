@@ -26,7 +26,7 @@ class Scoreboard:
     def add(self, *checks: Check | None) -> None:
         for check in filter(None, checks):
             self._checks[check.id] = check
-            self._log.comment(f"[{check.status}] {check.id}: {check.detail}")
+            self._log.write(f"# [{check.status}] {check.id}: {check.detail}\n")
 
     def holds(self, check_id: str) -> bool:
         return check_id in self._checks and self._checks[check_id].status in ("pass", "warn")

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ompibuild.checks import build_facts, launcher, linkage
-from ompibuild.checks.c_program import Objection, check_staged_c_program
+from ompibuild.checks.c_program import Objection, check_c_program
 from ompibuild.checks.launch import Launch
 from ompibuild.checks.layout import libmpi_of, tool_of
 from ompibuild.checks.ompi_info import OmpiInfo, parse_ompi_info
@@ -40,19 +40,25 @@ def check_stage(
         return board.checks
     staged_env = _staged_env(stage, prefix, libmpi, env)
     with open_session(VerifyOptions(root), Launch(root), staged_env, log) as session:
-        info = _check_files(session, board, libmpi)
+        flags = session.ask(session.commands.link_flags())
+        wrapper = flags.output if flags.ok else ""
+        info = _check_files(session, board, libmpi, wrapper)
         if run_program and not board.failures:
             started, paths = launcher.check_launch(session)
             board.add(started)
             if board.can_try("plugin-path", "c-program", needs=("launch",)):
                 board.add(launcher.check_plugin_path(paths, info, staged_env))
-                board.add(check_staged_c_program(session, _outside(root, info)))
+                board.add(check_c_program(session, wrapper, _outside(root, info), staged=True))
     return board.checks
 
 
 def _staged_env(stage: Path, prefix: Path, libmpi: Path, env: Mapping[str, str]) -> dict[str, str]:
     staged = {name: env[name] for name in env if name in _KEPT or not name.startswith(_DROPPED)}
-    staged |= {f"{project}_DESTDIR": str(stage) for project in ("OPAL", "PMIX", "PRTE")}
+    staged["OPAL_DESTDIR"] = str(stage)
+    # Only for bundled copies: an external PMIx must go on reading its own settings and plug-ins.
+    for variable, folder in (("PMIX_DESTDIR", "share/pmix"), ("PRTE_DESTDIR", "share/prte")):
+        if (stage / prefix.relative_to("/") / folder).is_dir():
+            staged[variable] = str(stage)
     dynamic = read_dynamic(libmpi)
     run_path = [Path(entry) for entry in (*dynamic.rpath, *dynamic.runpath)] if dynamic else []
     inside = [stage / path.relative_to("/") for path in run_path if path.is_relative_to(prefix)]
@@ -66,13 +72,14 @@ def _staged_env(stage: Path, prefix: Path, libmpi: Path, env: Mapping[str, str])
     return staged
 
 
-def _check_files(session: Session, board: Scoreboard, libmpi: Path) -> OmpiInfo:
+def _check_files(session: Session, board: Scoreboard, libmpi: Path, wrapper: str) -> OmpiInfo:
     root, result = session.options.prefix, session.ask(session.commands.ompi_info())
     info = parse_ompi_info(result.output)
     board.add(_check_own_libraries(root, libmpi, info, session.env))
     board.add(build_facts.check_ompi_info(result, info, root))
+    if not wrapper:
+        board.add(Check("c-program", "fail", "the staged mpicc does not start", "read install.out"))
     if board.can_try("cuda-built", "run-paths", needs=("ompi-info",)):
-        wrapper = session.ask(session.commands.link_flags()).output
         board.add(build_facts.check_cuda_built(info))
         board.add(linkage.check_run_paths(root, libmpi, info.path("pkglibdir"), wrapper))
     if board.can_try("cuda-plugins", needs=("cuda-built",)):

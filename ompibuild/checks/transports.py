@@ -105,7 +105,7 @@ def check_mpi_first(run: RankRun, cuda_first: RankRun, places: list[Facts]) -> C
     if ratio > _SLOWER_BY or (transports_of(cuda_first).ipc and not transports.ipc):
         slower = f", {ratio:.0f} times slower" if ratio > _SLOWER_BY else ""
         return Check("mpi-first", "warn", f"slow path {detail}{slower}", fix)
-    return Check("mpi-first", "pass", f"no slower {detail}")
+    return Check("mpi-first", "pass", detail)
 
 
 def check_network(run: RankRun, hosts_wanted: int) -> Check:

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from ompibuild.checks.ompi_info import OmpiInfo
+from ompibuild.checks.shared_memory import check_shared_memory
+
 pytestmark = pytest.mark.real
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
@@ -84,3 +87,16 @@ def test_a_pmix_that_hides_the_plug_ins_fails_without_a_gpu(verify, on_5, env):
 def test_a_stub_that_poses_as_the_driver_fails(verify, real_prefix, stub_folder):
     report = verify(real_prefix, LD_LIBRARY_PATH=str(stub_folder))
     assert (report["exit_code"], report["failed"][0]) == (1, "no-stub")
+
+
+def test_a_failure_under_ucx_is_tried_again_with_ob1(verify, distro_prefix):
+    report = verify(distro_prefix, "--host-only", OMPI_MCA_pml="ucx", UCX_TLS="nonsense")
+    assert report["failed"] == ["cuda-built", "c-program", "mpi4py"]
+    assert report["by_id"]["ob1-retry"]["detail"].startswith("the fault is UCX's")
+
+
+def test_a_shared_memory_file_that_cannot_be_pinned_warns(session_on, on_5, pretend_gpu):
+    session = session_on(on_5, **pretend_gpu, STANDIN_PIN_RESULT="1")
+    assert session.probe("pingpong", ("cuda", 8)).finished
+    check = check_shared_memory(session.outputs, OmpiInfo(), shm_free=1 << 30)
+    assert (check.status, "cuMemHostRegister" in check.detail) == ("warn", True)

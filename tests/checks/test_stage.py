@@ -5,8 +5,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from elftools.elf.elffile import ELFFile
+from elftools.elf.enums import ENUM_D_TAG
 
 from ompibuild.checks.stage import check_stage
+from ompibuild.machine.loader import read_dynamic
 
 pytestmark = pytest.mark.real
 
@@ -36,6 +39,23 @@ def test_a_sound_stage_passes_whatever_the_user_has_set(failures):
     assert failures(OMPI_MCA_pml="nonsense", OPAL_PREFIX="/nowhere") == {}
 
 
+def test_a_stage_with_old_style_run_paths_uses_its_own_libraries_too(staged, failures):
+    for path in (*staged.glob("lib/**/*.so*"), *staged.glob("bin/*")):
+        if not path.is_symlink() and path.read_bytes().startswith(b"\x7fELF"):
+            turn_runpath_into_rpath(path)
+    assert read_dynamic(staged / "lib/libmpi.so.40").rpath
+    assert failures() == {}
+
+
+def turn_runpath_into_rpath(path):
+    with path.open("r+b") as file:
+        section = ELFFile(file).get_section_by_name(".dynamic")
+        for index, tag in list(enumerate(section.iter_tags())):
+            if tag.entry.d_tag == "DT_RUNPATH":
+                file.seek(section["sh_offset"] + index * section["sh_entsize"])
+                file.write(bytes([ENUM_D_TAG["DT_RPATH"]]))
+
+
 @pytest.mark.parametrize(
     ("pattern", "check_id"),
     [
@@ -44,6 +64,7 @@ def test_a_sound_stage_passes_whatever_the_user_has_set(failures):
         ("lib/openmpi/mca_btl_smcuda.so", "cuda-plugins"),
         ("bin/prterun", "launch"),
         ("include/mpi.h", "c-program"),
+        ("share/openmpi/mpicc-wrapper-data.txt", "c-program"),
     ],
 )
 def test_the_install_does_not_make_up_for_what_the_stage_lacks(
