@@ -79,6 +79,7 @@ def plot(speed_ups, times, path):
     bars.bar_label(bars.barh(list(speed_ups), list(speed_ups.values())), fmt="%.1f", padding=3)
     bars.set_xscale("log" if times else "linear")
     bars.margins(x=0.15)
+    bars.set_xlim(left=0.1 if times else 0)
     bars.invert_yaxis()
     if times:
         lines = figure.add_subplot(1, panels, 2, xlabel="blocks", ylabel="milliseconds")
