@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 from ompibuild import process
+from ompibuild.checks.failures import how_it_ended
 from ompibuild.checks.launch import Launch
 
 SIZE = 256 << 20
@@ -26,7 +27,7 @@ def output_of(argv: list[str], assignments: dict[str, str] | None = None) -> str
     env = {**os.environ, **(assignments or {})}
     result = process.run(argv, env=env, timeout=120, split_stderr=True)
     if not result.ok:
-        sys.exit(f"{result.output}{result.errors}the command failed (status {result.returncode})")
+        sys.exit(f"{result.output}{result.errors}the command {how_it_ended(result)}")
     return result.output
 
 
@@ -51,7 +52,10 @@ def bench_rate(prefix: Path) -> float:
     words += [f"--min-size={SIZE}", f"--max-size={SIZE}"]
     with tempfile.TemporaryDirectory() as logs:
         result = json.loads(output_of([*OMPIBUILD, *words, f"--log-dir={logs}"]))
-    print(f"path: {result['path']}; shared GPU: {result['shared_gpu']}; ranks: {result['ranks']}")
+    print(
+        *(f"{check['status']} {check['id']}: {check['detail']}" for check in result["checks"]),
+        sep="\n",
+    )
     return SIZE / result["latency"][0]["points"][0]["seconds"]
 
 

@@ -69,11 +69,13 @@ def test_a_crash_on_gpu_buffers_spares_staging_by_hand(bench, distro_prefix, sta
     assert ids(result["latency"]) == ids(result["bandwidth"]) == ["staged"]
 
 
-@pytest.mark.parametrize("kind", ["host", "staged", pytest.param("gpu", marks=pytest.mark.real)])
+@pytest.mark.parametrize(
+    "kind", ["staged", *(pytest.param(kind, marks=pytest.mark.real) for kind in ("host", "gpu"))]
+)
 def test_one_wrong_byte_fails_and_gives_no_figures(
     bench, request, standin_gpu, standin_libraries, kind
 ):
-    prefix = request.getfixturevalue("real_prefix" if kind == "gpu" else "distro_prefix")
+    prefix = request.getfixturevalue("distro_prefix" if kind == "staged" else "real_prefix")
     standin_gpu["LD_PRELOAD"] = str(standin_libraries / "faults.so")
     standin_gpu |= {"FAULT_BYTES": "32768", "FAULT_OFFSET": "32767"}
     result = bench(prefix, "--buffers", kind)
@@ -88,6 +90,7 @@ def test_it_names_the_path_that_open_mpi_took(bench, real_prefix, standin_gpu, i
     standin_gpu["OMPI_MCA_btl_smcuda_use_cuda_ipc"] = ipc
     result = bench(real_prefix, "--buffers", "gpu")
     assert (result["exit_code"], result["path"]) == (0, path), result["checks"]
+    assert check(result, "bench-gpu")["status"] == "pass"
 
 
 @pytest.mark.real
