@@ -10,7 +10,7 @@ from ompibuild.build.fast.building import EARLY_OUTPUT
 from ompibuild.build.fast.commands import Command
 from ompibuild.build.fast.knowledge import Part, bundled_parts
 from ompibuild.build.fast.subconfigures import Subconfigures
-from ompibuild.build.fast.tree import HELPERS, Tree
+from ompibuild.build.fast.tree import HELPERS, Tree, remove_all
 from ompibuild.runlog import StepLog
 
 # Found on PATH, because config.status cuts long values in pieces and a path could not be replaced.
@@ -24,10 +24,13 @@ def configure(tree: Tree, argv: process.Argv, log: StepLog) -> process.Result:
     words = [str(word) for word in argv]
     bash = _bash(tree)
     if bash and tree.jobs > 1 and tree.has_plain_paths and Path(words[0]).name == "configure":
+        there_before = set(tree.build.iterdir())
         result, doubt = _configure_side_by_side(tree, words, bash, log)
         if not doubt:
             return result
         log.comment(f"{doubt}, so configure runs again in the ordinary way.")
+        remove_all(set(tree.build.iterdir()) - there_before)
+        (tree.scratch / EARLY_OUTPUT).unlink(missing_ok=True)
     return log.run(argv, env=tree.env, cwd=tree.build)
 
 
@@ -51,8 +54,13 @@ def _configure_side_by_side(
         subconfigures.start()
         result = log.run(words, env=env, assignments=assignments, cwd=tree.build)
         if result.ok:
-            return result, subconfigures.finish(log)
+            return result, subconfigures.finish(log, _summary(result))
     return result, "Running side by side may have caused that" if _suspect(result, parts) else ""
+
+
+def _summary(result: process.Result) -> str:
+    """What configure printed after it wrote its files."""
+    return result.output.rpartition("\nconfig.status: ")[2].partition("\n")[2]
 
 
 def _suspect(failure: process.Result, parts: Sequence[Part]) -> bool:

@@ -8,8 +8,7 @@ from ompibuild import process
 from ompibuild.build.fast.jobs import Job, Step, failed_folders, write_jobs
 from ompibuild.build.fast.knowledge import listed_folders
 from ompibuild.build.fast.survey import RULES, Folder, survey
-from ompibuild.build.fast.tree import Tree
-from ompibuild.files import remove_tree
+from ompibuild.build.fast.tree import Tree, remove_all
 from ompibuild.runlog import StepLog
 
 _OWN_RULE = re.compile(rb"^install-(?:exec|data)-(?:hook|local) *:", re.MULTILINE)
@@ -23,8 +22,7 @@ def install(tree: Tree, stage: Path, log: StepLog) -> process.Result:
         if result:
             return result
         log.comment("Installing side by side did not work. The ordinary command starts afresh.")
-        for leftover in stage.glob("*"):
-            remove_tree(leftover) if leftover.is_dir() else leftover.unlink()
+        remove_all(list(stage.glob("*")))
     return log.run(["make", "install", f"DESTDIR={stage}"], env=tree.env, cwd=tree.build)
 
 

@@ -34,7 +34,7 @@ class Subconfigures:
     ) -> None:
         self._tree, self._main, self._parts = tree, main, parts
         self._desk, self._bash, self._background = desk, bash, background
-        self._deferred: list[tuple[Part, Future[process.Result]]] = []
+        self._deferred: dict[str, Future[process.Result]] = {}
         self._unbuilt: list[Part] = []
         self._early_builds: list[Future[None]] = []
 
@@ -50,10 +50,10 @@ class Subconfigures:
                 running = self._background.start(partial(self._run, part, guess))
                 self._background.start(partial(self._serve, part, guess, running))
 
-    def finish(self, log: StepLog) -> str:
+    def finish(self, log: StepLog, summary: str) -> str:
         """Wait for what still runs. Returns the reason to configure again, or ""."""
-        for part, running in self._deferred:
-            result = running.result()
+        for part in (part for part in self._parts if part.name in self._deferred):
+            result = self._deferred[part.name].result()
             log.comment(f"The output of {part.path}/configure, which ran in the background:")
             log.write(result.output)
             if not result.ok:
@@ -62,6 +62,11 @@ class Subconfigures:
                 sourced = self._main.folder / part.path / part.sourced
                 if re.search(part.unless, sourced.read_text(errors="replace")):
                     return f"{part.path}/{part.sourced} holds settings that configure needs"
+        if self._deferred:
+            log.comment("The main configure's summary once more:")
+            log.write(summary)
+        if not all(build.done() for build in self._early_builds):
+            log.comment("Bundled parts have been compiling on the idle cores. Waiting for them.")
         for build in self._early_builds:
             build.result()
         return ""
@@ -103,9 +108,9 @@ class Subconfigures:
             wanted = read_command(desk)
             if guess and running:
                 done, output = self._collect(part, guess.difference(wanted), running)
-                self._unbuilt.append(part)
             else:
                 done, output = True, self._defer(part, wanted)
+            self._unbuilt.append(part)
         finally:
             write_text(desk / "output", output)
             write_text(desk / "answer", "done\n" if done else "run\n")
@@ -128,11 +133,11 @@ class Subconfigures:
     def _defer(self, part: Part, wanted: Command) -> str:
         if part.sourced:
             (wanted.folder / part.sourced).write_text("")
-        self._deferred.append((part, self._background.start(partial(self._run, part, wanted))))
+        self._deferred[part.name] = self._background.start(partial(self._run, part, wanted))
         return "# This part goes on in the background. Its output follows configure's summary.\n"
 
     def _build_earlier_parts(self) -> None:
-        """configure has left them for good when it asks for the next."""
+        """Build the parts in turn, each once configure has left it and asked for the next."""
         parts, self._unbuilt = self._unbuilt, []
         if self._tree.jobs >= _JOBS_FOR_EARLY_BUILDS:
             for part in parts:
@@ -144,4 +149,5 @@ class Subconfigures:
     def _build(self, part: Part, before: "Future[None] | None") -> None:
         if before:
             before.result()
-        build_early(self._tree, self._main.folder / part.path, self._background.run)
+        if part.name not in self._deferred or self._deferred[part.name].result().ok:
+            build_early(self._tree, self._main.folder / part.path, self._background.run)

@@ -1,7 +1,7 @@
 """The folders and settings of one build."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,3 +36,11 @@ class Tree:
         for helper in helpers:
             (folder / helper).write_bytes((HELPERS / helper).read_bytes())
         return folder
+
+
+def remove_all(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if path.is_dir():
+            remove_tree(path)
+        else:
+            path.unlink()

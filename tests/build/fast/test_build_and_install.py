@@ -4,7 +4,7 @@ import pytest
 
 from ompibuild.build import fast
 
-FORTRAN = shutil.which("gfortran")
+FORTRAN = shutil.which("gfortran") or shutil.which("gfortran-12")
 FOLDERS = "include util core plugin tool docs" + (" mod user" if FORTRAN else "")
 PROJECT = {
     "configure.ac": f"""
@@ -66,7 +66,7 @@ def project(tmp_path_factory, shell, write_files):
     shell("autoreconf", "--install", cwd=work / "source")
     (work / "build").mkdir()
     options = ["--prefix=/opt/demo", "--disable-dependency-tracking", "CFLAGS=-O0", "FCFLAGS=-O0"]
-    shell("../source/configure", *options, cwd=work / "build")
+    shell("../source/configure", *options, f"FC={FORTRAN or 'no'}", cwd=work / "build")
     shell("cp", "-a", "work", "configured", cwd=top)
     shell("make", cwd=work / "build")
     shell("cp", "-a", "work", "made", cwd=top)

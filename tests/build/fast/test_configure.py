@@ -121,6 +121,7 @@ def test_writes_what_an_ordinary_configure_writes(configure, log):
     result, build, runs = configure(CFLAGS="-O1 -g", MANY_FILES="1")
     assert result.ok
     assert "CUDA support: yes" in result.output
+    assert log.text().endswith("once more:\nCUDA support: yes\n")
     assert sorted(runs) == ["first", "late", "second"]
     assert log.text().count("This part started early") == 2
     assert "checking for the first part... yes" in log.text()
@@ -144,6 +145,14 @@ def test_a_wrong_guess_is_not_used(configure, log, variables, said, written):
     assert runs.count("first") == 2
     assert said in log.text()
     assert written in (build / "3rd-party/first/result").read_text()
+
+
+def test_works_where_sh_is_bash(configure, log, tmp_path):
+    (tmp_path / "sh").symlink_to(shutil.which("bash"))
+    _, build, runs = configure(CONFIG_SHELL=str(tmp_path / "sh"))
+    assert log.text().count("This part started early") == 2
+    assert len(runs) == 3
+    assert (build / "tool").read_text().split()[0] == str(tmp_path / "sh")
 
 
 def test_a_failed_part_shows_its_own_error_once(configure, log):

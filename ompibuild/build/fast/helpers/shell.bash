@@ -19,7 +19,7 @@ write_files_side_by_side() {
     local script=$1 files shares size share pids=() failed=0
     # Dependency tracking needs the whole list in one run.
     ! grep -q '^AMDEP_TRUE=""' "$script" || return
-    read -ra files < <(sed -n 's/^config_files="\([^"$\\`]*\)"$/\1/p' "$script")
+    read -ra files <<<"$(sed -n 's/^config_files="\([^"$\\`]*\)"$/\1/p' "$script")"
     shares=$((${#files[@]} / 12 < jobs ? ${#files[@]} / 12 : jobs))
     ((shares > 1)) || return
     size=$(((${#files[@]} + shares - 1) / shares))
