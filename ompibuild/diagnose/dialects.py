@@ -5,6 +5,7 @@ Both sieves keep line numbers.
 
 import itertools
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -34,22 +35,23 @@ def is_config_log(first: Window) -> bool:
 
 def decisive_probes(windows: Iterator[Window]) -> Iterator[Window]:
     """Of a config.log, where probes fail by the hundred: the one that ended it, and CUDA's."""
-    before = None
+    # The test program between the compiler's message and configure's error can be long.
+    recent: deque[Window] = deque(maxlen=4)
     for window in windows:
         for probe in _CUDA_PROBE.finditer(window.text):
             yield replace(window.part(*probe.span()), text=probe[1] + b"..." + probe[2])
         if fatal := _FATAL.search(window.text):
-            yield _last_probe(before, window.part(0, fatal.end()))
+            yield _last_probe([*recent, window.part(0, fatal.end())])
             return
         if end := _END.search(window.text):  # other logs may have been joined on
             for later in itertools.chain([window], windows):
                 yield later.part(max(0, window.offset + end.end() - later.offset), None)
-        before = window
+        recent.append(window)
 
 
-def _last_probe(before: Window | None, window: Window) -> Window:
-    if before:  # the test program between the compiler's message and the error can be long
-        window = replace(before, text=before.text[: window.offset - before.offset] + window.text)
+def _last_probe(windows: list[Window]) -> Window:
+    pieces = [one.text[: after.offset - one.offset] for one, after in itertools.pairwise(windows)]
+    window = replace(windows[0], text=b"".join([*pieces, windows[-1].text]))
     starts = [0, *(probe.start() for probe in _PROBE.finditer(window.text))]
     probe = window.part(starts[-1], None)
     return replace(probe, text=_SCRIPT_LINE.sub(b"configure:", _TEST_PROGRAM.sub(b"", probe.text)))

@@ -3,43 +3,45 @@
 import heapq
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 
 from ompibuild.diagnose.lines import line_at, lines_around, shown_line
+from ompibuild.diagnose.phrases import Phrase, phrase
 from ompibuild.diagnose.reader import Window
 
-_TRIES_PER_WINDOW = 40  # for each pattern; keeps a log full of near misses quick
+_TRIES_PER_WINDOW = 20  # for each pattern; keeps a log full of near misses quick
 
-# The word that a window must hold, and a pattern that starts with plain text.
-_PATTERNS = [
-    (word, re.compile(pattern))
-    for word, pattern in [
-        (b"", rb"error(?: ?:(?!:)|\]|!| #\d+:| at | in (?:file|line|')| while | occurred|  +\w)"),
-        (b"", rb"exception(?:: | in thread)"),
-        (b"fatal", rb"fatal(?<![\w-]fatal)(?::|\]| error| +[a-z])"),
-        (b"failed", rb"failed(?<![\w-]failed)(?::| to | with | in | at | on |[.!]? *\n)"),
-        (b"failure", rb"failure(?<![\w-]failure)(?::| in )"),
-        (b"cannot", rb": cannot "),
-        (b"unable", rb"unable to "),
-        (b"could", rb"could not "),
-        (b"denied", rb": permission denied"),
-        (b"directory", rb": no such file or directory"),
-        (b"terminate", rb"terminate called "),
-        (b"panic", rb"panic:"),
-        (b"dumped", rb"\(core dumped\)"),
-        (b"stop", rb"\.  stop\."),
-    ]
-]
+# Each pattern starts with plain text, and is tried only where its cue may be.
+PATTERNS = {
+    phrase(cue): re.compile(pattern)
+    for cue, pattern in {
+        "error": rb"error(?: ?:(?!:| *-?\d*\.\d)|\]|!| #\d+:| at | in [f'l]| while | occurred)",
+        "exception:": rb"exception: ",
+        "fatal{ :|:|]| error}": rb"fatal(?<![\w-]fatal)(?: *:|\]| error)",
+        "failed": rb"failed(?<![\w-]failed)(?::| to | with | in | at | on |[.!]? *\n)",
+        "failure": rb"failure(?<![\w-]failure)(?::| in )",
+        ": cannot": rb": cannot ",
+        "unable to": rb"unable to ",
+        "could not": rb"could not ",
+        "denied": rb": permission denied",
+        "no such file": rb": no such file or directory",
+        "terminate called": rb"terminate called ",
+        "panic:": rb"panic:",
+        "core dumped": rb"\(core dumped\)",
+        ". stop.": rb"\.  stop\.",
+    }.items()
+}
 _ERROR_LEVEL = re.compile(rb"ERROR(?<![\w-]ERROR) (?![\d=])")
 _HARMLESS = re.compile(
-    r"""^(?:checking|libtool:\ (?:compile|link|install|relink|finish):|--\ |\*\*\*\ |\+\+*\ |\$\ |\#)
+    r"""^(?:checking|libtool:\ (?:compile|link|install|relink|finish):|--\ |\*\*\*\ |[+$#])
     | \b(?:warn(?:ing)?|note|info|debug)\b | warning: | \(ignored\) | \bretrying\b
     | \b(?:0|no|without)\ (?:\w+\ )?(?:errors?|fail\w+)\b
     | (?:errors?|fail\w+)\ ?[:=]\ *(?:0|none|no\ error|success)\b
     | error(?:\ at\ [^:=]*|\ in\ [^:=]*)?\ *[:=]?\ *[-+]?\d*\.\d+(?:e[-+]?\d+)?\b(?!\.)
     | \b(?:abs(?:olute)?|rel(?:ative)?|max(?:imum)?|mean|l2|rms|residual|standard)\.?\ error
     | ^(?:except|raise|class|if|return|echo|printf?)\b | ^mca[:\ ] | help\ /\ error\ messages
+    | ^configure:\ (?!error) | ^whether\  | :help: | ^invoke-rc\.d:
     | \bsee\ .config\.log | error:\ in\ .?/""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -53,9 +55,11 @@ class ErrorLine:
     context: tuple[str, ...]
 
 
-def first_error(window: Window, is_known: Callable[[int], bool]) -> ErrorLine | None:
+def first_error(
+    window: Window, cues: Container[Phrase], is_known: Callable[[int], bool]
+) -> ErrorLine | None:
     """`is_known` tells whether a position lies in a message that the catalogue has."""
-    for position in _candidates(window):
+    for position in _candidates(window, cues):
         line = line_at(window, position)
         is_error = _PLAINLY_AN_ERROR.search(line) or not _HARMLESS.search(line)
         if is_error and not is_quoted_source(line) and not is_known(position):
@@ -73,13 +77,8 @@ def is_quoted_source(line: str) -> bool:
     return bool(re.match(r"\d+ \| |raise \w|f?printf ?\(", line))
 
 
-def _candidates(window: Window) -> Iterator[int]:
-    searches = [
-        pattern.finditer(window.lower)
-        for word, pattern in _PATTERNS
-        if not word or word in window.words
-    ]
-    if b"error" in window.words:
-        searches.append(_ERROR_LEVEL.finditer(window.text))
+def _candidates(window: Window, cues: Container[Phrase]) -> Iterator[int]:
+    searches = [pattern.finditer(window.lower) for cue, pattern in PATTERNS.items() if cue in cues]
+    searches.append(_ERROR_LEVEL.finditer(window.text))
     limited = (itertools.islice(search, _TRIES_PER_WINDOW) for search in searches)
     return heapq.merge(*((match.start() for match in search) for search in limited))

@@ -15,7 +15,7 @@ _LOG_ANYWHERE = re.compile(
     rf"(?:.*\.(?:out|log|err|stdout|stderr|[oe]\d+)|std(?:out|err)(?:\.txt)?){_PACKED}", re.I
 )
 _LOG_BY_NAME = re.compile(
-    rf"(?:.*[^a-z])?(?:log|out|output|err|errors?)(?:[^a-z].*)?\.txt{_PACKED}"
+    rf"(?:.*[^a-z])?(?:log|out|output|err|errors?)(?:[^a-z][^.]*)?\.txt{_PACKED}"
 )
 _PLAIN_TEXT = re.compile(rf"[^.]+(?:[-.\d]+|.*\.txt)?{_PACKED}", re.I)
 _NOT_A_LOG = re.compile(
@@ -37,7 +37,7 @@ def find_logs(folder: Path) -> list[Path]:
             found.append(place)
             children.clear()
             continue
-        loose = place == folder or "log" in place.name.lower()
+        loose = place == folder or place.name.lower() in ("log", "logs")
         found += [place / name for name in names if _is_log(place / name, loose=loose)]
         files_seen += len(names) + len(children)
         if len(found) > MAX_LOGS or files_seen > MAX_FILES:

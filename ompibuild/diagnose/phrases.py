@@ -19,14 +19,17 @@ from functools import cache, cached_property
 from ompibuild.diagnose.lines import line_span, printable
 from ompibuild.diagnose.reader import Window
 
-_TRIES_PER_WINDOW = 40  # keeps a log full of near misses quick
+_TRIES_PER_WINDOW = 20  # keeps a log full of near misses quick
 _FIELD = re.compile(r"\{((?:[^{}]|\{[\d,]+\})*)\}")
 _CAPTURE = re.compile(r"([a-z_]*):([^ ].*)|([a-z_]+)")
+_NOT_A_LABEL = r"(?![\d\[<#]|\w{3} +(?:\w{3} +)?\d+ \d\d:)"
 _WORD = r"[^\s'\"`(),;]{0,255}[^\s'\"`(),;:.]"
 _IN_LINE = r"[^\n]{0,300}?"
 _ACROSS_LINES = r"(?:[^\n]{0,600}\n){0,24}?" + _IN_LINE
 # Where a message wraps, another rank's lines and the next line's label may come between.
-_SPACE = r"(?:[ \t]{1,40}(?![ \t])|[ \t]{0,200}\n(?:[^\n]{0,300}\n){0,3}?(?:[^\n]{0,70}?[\]:>|\dz])??[ \t]{0,40})"
+_LABEL = r"[^\n]{0,70}?(?:[:>|\dz](?=[ \t])|>:|\])"
+_WRAP = rf"[ \t]{{0,200}}\n(?:[^\n]{{0,300}}\n){{0,3}}?(?:{_LABEL})??[ \t]{{0,40}}"
+_SPACE = rf"(?:[ \t]{{1,40}}(?![ \t])|{_WRAP})"
 _QUOTE = r"['\"`?\x80-\xff]{0,8}"
 
 
@@ -51,7 +54,6 @@ class Phrase:
         return [name for part in (self._lead, self._body) if part for name in part.groupindex]
 
     def matches(self, window: Window) -> Iterator[Match]:
-        """Call this only for a window that holds all of `words`: that test is far quicker."""
         for body in itertools.islice(self._body.finditer(window.lower), _TRIES_PER_WINDOW):
             found = [body]
             if self._lead:
@@ -65,6 +67,12 @@ class Phrase:
                 for name in match.groupdict()
             }
             yield Match(body.start(), names)
+
+    def spellings(self) -> Iterator[bytes]:
+        """Each way to make the choices, with NUL for quotation marks and all else that varies."""
+        ways = [_ways(part) if index % 2 else [part] for index, part in enumerate(self._parts)]
+        for chosen in itertools.product(*ways):
+            yield re.sub("['\"`]", "\0", "".join(chosen)).encode()
 
     @cached_property
     def _body(self) -> re.Pattern[bytes]:
@@ -80,10 +88,10 @@ class Phrase:
 
     @cached_property
     def _lead(self) -> re.Pattern[bytes] | None:
-        """A field that opens the phrase. It is looked for once the rest has been found."""
+        """A field that opens the phrase. It is looked for, quoted or not, after the rest."""
         if self._parts[0]:
             return None
-        return re.compile(rf"(?<![\w.+-]){_field(self._parts[1])}\Z".encode())
+        return re.compile(rf"(?<![\w.+-]){_field(self._parts[1])}['\"]?\Z".encode())
 
 
 @cache
@@ -98,6 +106,12 @@ def _whole_words(parts: list[str]) -> frozenset[bytes]:
     return frozenset(word.encode() for word in re.findall(r"[a-z\0]+", text) if "\0" not in word)
 
 
+def _ways(field: str) -> list[str]:
+    if capture := _CAPTURE.fullmatch(field):
+        field = capture[2] if re.fullmatch(r"[\w|-]+", capture[2] or "") else ""
+    return field.lower().split("|") if "|" in field else ["\0"]
+
+
 def _literal(text: str) -> str:
     special = {" ": _SPACE, "'": _QUOTE, '"': _QUOTE, "`": _QUOTE}
     return "".join(special.get(letter) or re.escape(letter) for letter in text)
@@ -107,6 +121,6 @@ def _field(text: str) -> str:
     if text in ("", "..."):
         return _ACROSS_LINES if text else _IN_LINE
     if capture := _CAPTURE.fullmatch(text):
-        name, pattern = capture[1] or capture[3], capture[2] or _WORD
+        name, pattern = capture[1] or capture[3], capture[2] or _NOT_A_LABEL + _WORD
         return f"(?P<{name}>{pattern})" if name else f"(?:{pattern})"
     return "(?:" + "|".join(map(_literal, text.lower().split("|"))) + ")"

@@ -31,7 +31,8 @@ class _Found:
 
 
 def rank(scan: Scan, file: str) -> list[Finding]:
-    found = _distinct([item for entry in entries() if (item := _look_up(entry, scan))])
+    touched = (entry for entry in entries() if not scan.hits.keys().isdisjoint(entry.signature))
+    found = _distinct([item for entry in touched if (item := _look_up(entry, scan))])
     found.sort(key=lambda item: (ORDER.index(item.entry.kind), item.hit.offset))
     findings = [item.finding(file) for item in found]
     if unknown := _unknown(found, scan.first_error, file):
@@ -55,7 +56,7 @@ def merge(of_each_log: Iterable[list[Finding]]) -> list[Finding]:
 def _look_up(entry: Entry, scan: Scan) -> _Found | None:
     seen = [phrase for phrase in entry.signature if phrase in scan.hits]
     needed = [scan.hits[phrase] for phrase in entry.needs if phrase in scan.hits]
-    if not seen or (entry.needs and not needed) or any(p in scan.hits for p in entry.unless):
+    if (entry.needs and not needed) or any(p in scan.hits for p in entry.unless):
         return None
     first = min(seen, key=lambda phrase: (scan.hits[phrase].place.line, -phrase.length))
     hit = scan.hits[first]

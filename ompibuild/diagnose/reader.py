@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, Any
 
-CHUNK_BYTES = 1 << 17
-OVERLAP_BYTES = 1 << 13  # the longest message that is sure to lie whole in one window
+CHUNK_BYTES = 1 << 16
+OVERLAP_BYTES = 1 << 12  # the longest message that is sure to lie whole in one window
 
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b\x08": gzip.open,
@@ -46,15 +46,20 @@ class UnreadableLogError(ValueError):
 
 @dataclass(frozen=True)
 class Window:
-    """A stretch of a log. `offset` counts the clean bytes before it."""
+    """A stretch of a log. `offset` counts the clean bytes before it.
+
+    Searches go through `lower`, in which what `mask` matches is blanked.
+    """
 
     text: bytes
     first_line: int = 1
     offset: int = 0
+    mask: re.Pattern[bytes] | None = None
 
     @cached_property
     def lower(self) -> bytes:
-        return self.text.lower()
+        lower = self.text.lower()
+        return self.mask.sub(lambda match: b"_" * len(match[0]), lower) if self.mask else lower
 
     @cached_property
     def words(self) -> set[bytes]:
