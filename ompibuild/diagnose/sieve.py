@@ -56,7 +56,7 @@ def _single_spaced(lower: bytes) -> NDArray[np.uint8]:
 def _hashes(text: NDArray[np.uint8]) -> NDArray[np.int64]:
     """One for each position."""
     runs = np.ndarray(len(text), "<u8", text.tobytes() + bytes(8), strides=(1,))
-    hashes = runs * _MULTIPLIER
+    hashes: NDArray[np.uint64] = runs * _MULTIPLIER
     hashes >>= np.uint64(64 - _HASH_BITS)
     return hashes.view(np.int64)
 
