@@ -35,12 +35,13 @@ def turn_to_build(cache: Path, key: str, reporter: Reporter) -> Iterator[None]:
         yield
 
 
-def usable_packs(cache: Path, recipe: Recipe) -> Iterator[Pack]:
+def usable_packs(cache: Path, recipe: Recipe, reporter: Reporter) -> Iterator[Pack]:
     for path in sorted(_folder(cache).glob(f"{recipe.key}-*.pack")):
         try:
             pack = read_pack(path)
             check_fits(pack.sites, recipe.prefix)
-        except UsageError:
+        except UsageError as error:
+            reporter.note(f"not using a cached build: {error.message}")
             continue
         if pack.build.key == recipe.key and (pack.build.relocatable or not recipe.relocatable):
             yield pack

@@ -74,6 +74,7 @@ class _StepRunner:
                 return fast.configure(self._tree, command, log)
             if name == "make":
                 fast.prebuild(self._tree, log)
+                return fast.make(self._tree, log)
             if name == "install":
                 return fast.install(self._tree, self._recipe.work / "stage", log)
         return log.run(command, env=self._env, cwd=step.cwd)

@@ -28,9 +28,9 @@ def step_error(step: Step, result: process.Result, log: Path, recipe: Recipe) ->
             fix="a build needs about 1 GB there: free it and repeat the command, "
             "or choose another disk with --build-dir DIR",
         )
-    if findings := explain_path(log):
-        first = findings[0]
-        shown = f"{log.name}:{first.line}  {first.evidence}".splitlines()
+    if first := next((found for found in explain_path(log) if found.kind != "warning"), None):
+        shown = [f"{log.name}:{first.line}  {first.evidence}"]
+        shown += [f"  | {line}" for line in first.context]
         return OmpibuildError(
             message, evidence=[*shown, f"cause: {first.cause}", where], fix=first.fix
         )

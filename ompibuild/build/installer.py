@@ -19,7 +19,7 @@ from ompibuild.build.relocate import check_fits
 from ompibuild.build.shadowing import shadow_checks
 from ompibuild.build.staging import staged, tune
 from ompibuild.build.survey import Survey
-from ompibuild.build.workspace import make_private, work_folder
+from ompibuild.build.workspace import is_private, make_private, work_folder
 from ompibuild.checks.ladder import run_ladder
 from ompibuild.checks.options import VerifyOptions
 from ompibuild.checks.report import VerifyReport
@@ -103,8 +103,7 @@ class _Installation:
                 build = self._reuse_or_build(origin)
             report = self._place_and_verify(build)
         self._remember()
-        if self.work.parent.exists():
-            make_private(self.work.parent)
+        if self.work.exists() and is_private(self.work.parent):
             remove_tree(self.work)
         return InstallResult(self.prefix.path, build, self.run_log.folder, report)
 
@@ -151,7 +150,7 @@ class _Installation:
                 turn.enter_context(
                     build_cache.turn_to_build(found.cache, recipe.key, self.reporter)
                 )
-                for pack in build_cache.usable_packs(found.cache, recipe):
+                for pack in build_cache.usable_packs(found.cache, recipe, self.reporter):
                     try:
                         self._reuse(pack)
                     except UsageError as error:

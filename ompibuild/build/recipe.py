@@ -1,11 +1,13 @@
 """Everything that decides what gets built, and the configure arguments that follow from it."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ompibuild.build.environment import assigned_in
 from ompibuild.build.options import MAX_PREFIX_BYTES
 from ompibuild.files import fingerprint
+from ompibuild.machine.pmix import Pmix
 from ompibuild.machine.toolkits import Toolkit
 from ompibuild.machine.ucx import Ucx
 from ompibuild.manifest import Build
@@ -15,6 +17,7 @@ from ompibuild.source.request import Source
 # Raise this when the same recipe starts to give other files, so that cached builds retire.
 _RECIPE_REVISION = 1
 PADDED_PREFIX = Path("/opt/ompibuild-relocatable-".ljust(MAX_PREFIX_BYTES, "x"))
+_SYSTEM_LIBDIR = re.compile(r"(/usr)?/lib(64|/[^/]+-linux-gnu)?")
 BUNDLED_UCX = "lib/openmpi-ucx"
 # Stand for the two folders wherever the real ones must not matter: the key and replay.sh.
 ANY_PREFIX = Path("/@PREFIX@")
@@ -38,7 +41,7 @@ class Recipe:
     extra_args: tuple[str, ...] = ()
     ucx: Ucx | None = None
     ucx_source: Source | None = None
-    pmix: Path | None = None
+    pmix: Pmix | None = None
     on_loader_path: bool = False
     relocatable: bool = False
     plain_make: bool = False
@@ -64,8 +67,8 @@ class Recipe:
     @property
     def movable(self) -> bool:
         """Not when something it depends on lies in the prefix: those paths must stay put."""
-        outside = [*self.extra_args, *self.variables.values(), str(self.pmix or "")]
-        outside += [str(self.ucx.root)] if self.ucx else []
+        outside = [*self.extra_args, *self.variables.values()]
+        outside += [str(part.root) for part in (self.ucx, self.pmix) if part]
         return self.relocatable or not any(str(self.prefix) in text for text in outside)
 
     @property
@@ -75,7 +78,7 @@ class Recipe:
             _RECIPE_REVISION,
             self.source.sha256,
             self.ucx_source and self.ucx_source.sha256,
-            self.ucx and self.ucx.version,
+            [part and part.version for part in (self.ucx, self.pmix)],
             (self.toolkit.version, self.header_sha256),
             (self.compilers, self.variables, self.modules, self.architecture, self.libc),
             replace(self.anywhere(), on_loader_path=False).configure_args(),
@@ -95,7 +98,7 @@ class Recipe:
         # configure refuses an external PMIx beside a bundled libevent or hwloc.
         support = "external" if self.pmix else "internal"
         args += [
-            f"--with-pmix={self.pmix or 'internal'}",
+            f"--with-pmix={self.pmix.root if self.pmix else 'internal'}",
             "--with-prrte=internal" if series_5 else "--enable-mpirun-prefix-by-default",
             f"--with-hwloc={support}",
             f"--with-libevent={support}",
@@ -106,7 +109,7 @@ class Recipe:
             args.append("--disable-mpi-fortran")
         if not self.plain_make:
             args.append("--disable-dependency-tracking")
-        return args + self._with_run_paths()
+        return args + self._users_args_with_our_flags()
 
     def _ucx_args(self) -> list[str]:
         if self.ucx_source:
@@ -125,24 +128,30 @@ class Recipe:
         elif self.ucx:
             # --with-ucx alone leaves no run path, and the ranks would load the system's UCX.
             folders.append(self.ucx.libdir)
+        if self.pmix:
+            folders.append(self.pmix.libdir)
+        # A system folder in a run path would outrank the libraries of loaded modules.
+        folders = [folder for folder in folders if not _SYSTEM_LIBDIR.fullmatch(str(folder))]
         # Our own folder goes first, since UCX's may hold another hwloc or libevent. libtool
         # also leaves out a folder that the loader knows, which works only after ldconfig.
         if folders or self.on_loader_path:
             folders.insert(0, self.configured_prefix / "lib")
         return folders
 
-    def _with_run_paths(self) -> list[str]:
-        """The user's arguments, last, with our run paths added to whichever LDFLAGS wins."""
-        ours = " ".join(f"-Wl,-rpath,{folder}" for folder in self._run_paths())
-        if not ours:
-            return list(self.extra_args)
-        if "LDFLAGS" in assigned_in(self.extra_args):
-            return [
-                f"{word} {ours}" if word.startswith("LDFLAGS=") else word
-                for word in self.extra_args
-            ]
-        inherited = self.variables.get("LDFLAGS", "")
-        return [f"LDFLAGS={f'{inherited} {ours}'.strip()}", *self.extra_args]
+    def _users_args_with_our_flags(self) -> list[str]:
+        """The user's arguments come last, so our flags join whichever assignment wins."""
+        ours = {"LDFLAGS": " ".join(f"-Wl,-rpath,{folder}" for folder in self._run_paths())}
+        if self.pmix and self.pmix.internal_headers:
+            # configure learns of these only from DIR/lib/pkgconfig, which Debian's PMIx lacks.
+            ours["CPPFLAGS"] = f"-I{self.pmix.internal_headers}"
+        args = list(self.extra_args)
+        for name, flags in ours.items():
+            if flags and name in assigned_in(args):
+                args = [f"{word} {flags}" if word.startswith(f"{name}=") else word for word in args]
+            elif flags:
+                inherited = self.variables.get(name)
+                args.insert(0, f"{name}={inherited} {flags}" if inherited else f"{name}={flags}")
+        return args
 
     def describe(self) -> Build:
         source, toolkit = self.source, self.toolkit
@@ -163,6 +172,6 @@ class Recipe:
             variables={name: redact(value) for name, value in self.variables.items()},
             modules=list(self.modules),
             ucx="bundled" if self.ucx_source else str(self.ucx.root if self.ucx else ""),
-            pmix=str(self.pmix or ""),
+            pmix=str(self.pmix.root if self.pmix else ""),
             relocatable=self.relocatable,
         )

@@ -14,6 +14,7 @@ from ompibuild.build.elf_strings import inner_references
 from ompibuild.build.workspace import files_under
 from ompibuild.errors import UsageError
 
+SITES_FORMAT = 1
 _GNU_FOLDERS = {"bin", "sbin", "lib", "lib64", "libexec", "include", "share", "etc", "var", "com"}
 # Manuals use prefixes such as /opt/openmpi as examples.
 _NEVER_HOLDS_THE_PREFIX = "share/doc/"
@@ -45,14 +46,17 @@ class Sites:
     links: list[str]
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {"format": SITES_FORMAT, **asdict(self)}
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Sites":
+        if record["format"] > SITES_FORMAT:
+            raise UsageError("a newer ompibuild made this build", fix="upgrade ompibuild")
         binaries = {
             name: [Slot(**slot) for slot in slots] for name, slots in record["binaries"].items()
         }
-        return cls(**{**record, "binaries": binaries})
+        places = (record["built_for"], record["now_at"], record["movable"])
+        return cls(*places, record["texts"], binaries, record["links"])
 
     @property
     def room(self) -> int:
@@ -125,8 +129,13 @@ def check_fits(sites: Sites, prefix: Path) -> None:
             fix=f"choose a shorter prefix, {fix}",
         )
     for name, slots in sites.binaries.items():
-        if any(_filled(slot, sites.built_for, prefix) is None for slot in slots):
-            raise UsageError(f"in {name} the prefix doubles as another string", fix=fix)
+        for slot in slots:
+            if _filled(slot, sites.built_for, prefix) is None:
+                raise UsageError(
+                    f"in {name} the last {slot.shared_tail} bytes of the old prefix double as "
+                    "another string, and the new one must end before them",
+                    fix=f"choose a shorter prefix, {fix}",
+                )
 
 
 def _filled(slot: Slot, built_for: str, prefix: Path) -> bytes | None:

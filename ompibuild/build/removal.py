@@ -16,6 +16,7 @@ from ompibuild.events import Reporter
 from ompibuild.files import remove_tree
 from ompibuild.locks import locked
 from ompibuild.manifest import MANIFEST_PATH, read_manifest
+from ompibuild.running import preload
 from ompibuild.source import cache as source_cache
 
 _WORK_NAME = re.compile(r"[0-9a-f]{16}")
@@ -76,7 +77,7 @@ def _removable(
                 yield work, claimed(work.name, str(work), env)
     for key, pack in build_cache.entries(cache):
         yield pack, locked(build_cache.lock_file(cache, key), str(pack), reporter, wait=False)
-    for path in source_cache.entries(cache):
+    for path in (*source_cache.entries(cache), *preload.cached_libraries(cache)):
         yield path, nullcontext()
 
 

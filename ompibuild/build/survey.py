@@ -18,6 +18,7 @@ from ompibuild.folders import cache_dir
 from ompibuild.machine.compilers import Compilers, find_compilers
 from ompibuild.machine.cupy_wheel import cuda_major
 from ompibuild.machine.modules import loaded_modules
+from ompibuild.machine.pmix import inspect_pmix, pmix_checks
 from ompibuild.machine.preflight import LACKS, install_checks
 from ompibuild.machine.resources import build_jobs, has_infiniband
 from ompibuild.machine.toolkits import Toolkit, choose_toolkit, toolkit_at
@@ -59,6 +60,8 @@ class Survey:
         ]
         if recipe.ucx:
             lines.append(f"UCX {recipe.ucx.version} in {recipe.ucx.root}: has CUDA and threads")
+        if recipe.pmix:
+            lines.append(f"PMIx {recipe.pmix.version} in {recipe.pmix.root}: named by --pmix")
         if not self.compilers.fortran:
             lines.append("no Fortran compiler, so no Fortran bindings")
         return lines
@@ -76,6 +79,7 @@ class Survey:
                 configure_args=recipe.extra_args,
                 env=self.env,
             ),
+            *(pmix_checks(recipe.pmix, recipe.source.version) if recipe.pmix else ()),
             *_ucx_checks(recipe, self.env),
             *shadow_checks(recipe.prefix, self.env),
         ]
@@ -89,7 +93,7 @@ def survey(options: InstallOptions, env: Mapping[str, str]) -> Survey:
     source = expected(options.source, cache, env)
     toolkit, wheel_major = _toolkit(options, cache, env)
     if options.pmix:
-        _require_pmix(options.pmix)
+        require_buildable(options.pmix, "PMIx", "--pmix")
     # NAME=VALUE after -- outranks the environment, for the compilers as for configure.
     effective = build_environment(env) | assigned_in(options.configure_args)
     compilers = find_compilers(effective)
@@ -110,7 +114,7 @@ def survey(options: InstallOptions, env: Mapping[str, str]) -> Survey:
         extra_args=options.configure_args,
         ucx=_ucx(options, env),
         ucx_source=expected_ucx(options.source, cache, env) if options.ucx == "build" else None,
-        pmix=options.pmix,
+        pmix=inspect_pmix(options.pmix) if options.pmix else None,
         on_loader_path=is_loader_folder(options.prefix / "lib"),
         relocatable=options.relocatable,
         plain_make=options.plain_make,
@@ -167,22 +171,6 @@ def _toolkit(
     why = "as --cuda wheel asks" if options.cuda else "since no toolkit was found"
     reason = f"headers from NVIDIA's runtime wheel, {why}"
     return Toolkit(root, root / "include", None, str(major), reason), major
-
-
-def _require_pmix(folder: Path) -> None:
-    require_buildable(folder, "PMIx", "--pmix")
-    if not (folder / "include/pmix.h").is_file():
-        # Debian keeps its PMIx in a folder of its own.
-        near = next((path.parent.parent for path in _debian_pmix_headers()), None)
-        raise UsageError(
-            f"there is no PMIx to build against in {folder}",
-            evidence=[f"{folder / 'include/pmix.h'} is missing"],
-            fix=f"use --pmix {near}" if near else "name the folder above include/pmix.h",
-        )
-
-
-def _debian_pmix_headers() -> Iterator[Path]:
-    return Path("/usr/lib").glob("*-linux-gnu/pmix*/include/pmix.h")
 
 
 def _ucx(options: InstallOptions, env: Mapping[str, str]) -> Ucx | None:

@@ -10,7 +10,7 @@ from ompibuild.outcome import Check
 # Results of cuInit.
 _STUB_LIBRARY, _NO_DEVICE = 34, 100
 _OLDEST_CUDA = 11
-_ON_A_GPU_NODE = "run verify on a GPU node; on a cluster, add --slurm"
+_ON_A_GPU_NODE = "run verify on a GPU node; on a cluster, with --slurm, --partition and --gres"
 _UPDATE_DRIVER = "update the NVIDIA driver; `ompibuild doctor` shows which toolkits it serves"
 
 

@@ -14,7 +14,7 @@ from ompibuild.errors import OmpibuildError, UsageError
 from ompibuild.folders import cache_dir
 from ompibuild.machine.modules import compare_with_build
 from ompibuild.process import shell_line
-from ompibuild.running.plan import Command, check_program, plan_run
+from ompibuild.running.plan import Command, find_program, plan_run
 from ompibuild.running.preload import library_path, obtain_library
 
 
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace, context: Context) -> int:
     program = args.program[1:] if args.program[:1] == ["--"] else args.program
     if not program:
         raise UsageError("name the program to run", fix="ompibuild run -n 2 -- PROGRAM")
-    check_program(program[0], env)
+    program = [find_program(program[0], env), *program[1:]]
     prefix = context.prefix(args.prefix)
     if differing := compare_with_build(prefix, env):
         context.reporter.warn(differing.detail, differing.fix)

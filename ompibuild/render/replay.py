@@ -24,6 +24,10 @@ def _comment(text: str) -> str:
     return "\n".join(f"# {line}" for line in wrap(text, 96, break_long_words=False))
 
 
+def _one_line_comment(text: str) -> str:
+    return f"# {' '.join(text.splitlines())}"
+
+
 def _archives(found: Survey) -> list[Source]:
     return [source for source in (found.recipe.source, found.recipe.ucx_source) if source]
 
@@ -34,23 +38,24 @@ def dry_run_script(found: Survey) -> str:
 
 def _dry_run_lines(found: Survey) -> Iterator[str]:
     recipe = found.recipe
-    yield from map(_comment, found.choices())
+    yield from map(_one_line_comment, found.choices())
     for source in _archives(found):
         if not source.path.is_file():
-            yield _comment(f"Download {source.name}; SHA-256 {source.sha256 or 'not known yet'}")
+            yield _one_line_comment(f"Download {source.name}")
+            yield _one_line_comment(f"SHA-256: {source.sha256 or 'not known yet'}")
             yield shell_line(["curl", "-fL", "--create-dirs", "-o", source.path, source.origin])
     if found.wheel_major and not recipe.header_sha256:
-        yield _comment("Download NVIDIA's runtime wheel, for its headers")
+        yield _one_line_comment("Download NVIDIA's runtime wheel, for its headers")
         yield shell_line(download_command(found.cache, found.wheel_major))
     for phase in plan_build(recipe):
         for step in phase.steps:
-            yield _comment(f"{step.lesson.title} ({step.lesson.name}.out)")
+            yield _one_line_comment(f"{step.lesson.title} ({step.lesson.name}.out)")
             if phase.start == "empty" and step is phase.steps[0]:
                 yield shell_line(["mkdir", "-p", phase.folder])
                 yield shell_line(["cd", phase.folder])
             yield from map(shell_line, step.commands)
     how = " with sudo" if found.options.sudo else ""
-    yield _comment(f"Check the staged files, then copy them{how} to {recipe.prefix}")
+    yield _one_line_comment(f"Check the staged files, then copy them{how} to {recipe.prefix}")
     if not found.options.no_verify:
         yield shell_line(["ompibuild", "verify", "--prefix", recipe.prefix])
 

@@ -26,16 +26,21 @@ def plan_run(
     return Command(launch.argv([*words, *program], inherited), launch.assignments(env))
 
 
-def check_program(name: str, env: Mapping[str, str]) -> None:
-    """mpirun looks on PATH, then in the working directory."""
+def find_program(name: str, env: Mapping[str, str]) -> str:
+    """On PATH, then in the working directory.
+
+    Left to itself, mpirun would look in its own folder first, and find another python there.
+    """
     if name.startswith("-"):
         raise UsageError(
             f"{name} is an option, where the program should be",
             fix="put ompibuild's options before --; set mpirun's with OMPI_MCA_* variables",
         )
     file = Path(name)
-    if which(name, env) or (file.is_file() and os.access(file, os.X_OK)):
-        return
+    if "/" not in name and (on_path := which(name, env)):
+        return str(on_path)
+    if file.is_file() and os.access(file, os.X_OK):
+        return name
     if file.is_file():
         fix = f"ompibuild run -- python {name}" if file.suffix == ".py" else f"chmod +x {name}"
         raise UsageError(f"{name} is not executable", fix=fix)

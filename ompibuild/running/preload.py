@@ -23,6 +23,10 @@ def library_path(cache: Path) -> Path:
     return cache / "run" / f"libompibuild-context-{key}.so"
 
 
+def cached_libraries(cache: Path) -> list[Path]:
+    return sorted(cache.glob("run/libompibuild-context-*.so"))
+
+
 def obtain_library(cache: Path, env: Mapping[str, str]) -> Path:
     """Needs no lock: runs that start together each put a whole file in place."""
     library = library_path(cache)

@@ -132,7 +132,7 @@ def test_a_dry_run_writes_nothing_and_warns_of_modules(ompibuild, env, tmp_path)
     result = ompibuild("run", "--prefix", prefix, "--dry-run", "-n", 3, "--", "echo", "a b")
     words = shlex.split(result.stdout)
     assert words[words.index(f"{prefix}/bin/mpirun") + 1 :][:2] == ["-n", "3"]
-    assert words[-4:] == ["-x", f"LD_LIBRARY_PATH={prefix}/lib", "echo", "a b"]
+    assert words[-4:] == ["-x", f"LD_LIBRARY_PATH={prefix}/lib", "/usr/bin/echo", "a b"]
     assert f"MPI4PY_LIBMPI={prefix}/lib/libmpi.so.40" in words
     assert "CUDA/12.4" in result.stderr
     assert not list(Path(env["HOME"]).iterdir())
