@@ -7,7 +7,7 @@ BIN = $(VENV)/bin
 # Passed through the environment, so that the shell never parses a user's path.
 export PREFIX
 
-.PHONY: install test lint test-real test-cluster test-gpu cupy
+.PHONY: install test lint test-real test-cluster test-variants test-gpu cupy
 .DEFAULT_GOAL := install
 
 ifeq ($(filter-out install,$(MAKECMDGOALS))$(PREFIX),)
@@ -43,12 +43,16 @@ lint: $(VENV)/.ompibuild-dev
 test: lint
 	"$(BIN)/pytest" --numprocesses auto
 
-# Builds 5.0.7 into .real/ once, unless OMPIBUILD_TEST_PREFIX names an install.
+# Builds 5.0.7 afresh into .real/. The targets below use that build, or make it if it is missing.
 test-real: $(VENV)/.ompibuild-dev
+	rm -rf .real/5.0.7
 	"$(BIN)/pytest" -m real
 
 test-cluster: $(VENV)/.ompibuild-dev
-	"$(BIN)/pytest" -m cluster
+	"$(BIN)/pytest" -m 'cluster and not variants'
+
+test-variants: $(VENV)/.ompibuild-dev
+	"$(BIN)/pytest" -m variants
 
 test-gpu: $(VENV)/.ompibuild-dev cupy
 	"$(BIN)/pytest" -m gpu

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.real.builds import RealBuild
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -55,11 +57,17 @@ def ompibuild(env, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def real_prefix():
-    """A real CUDA-aware install made by ompibuild. `make test-real` makes one and names it."""
-    if not (prefix := os.environ.get("OMPIBUILD_TEST_PREFIX")):
-        pytest.skip("needs a real install: set OMPIBUILD_TEST_PREFIX, or run make test-real")
-    return Path(prefix)
+def real_build():
+    """Open MPI 5.0.7, built into .real/ by the first test that needs it."""
+    return RealBuild().finished()
+
+
+@pytest.fixture(scope="session")
+def real_prefix(request):
+    """A real CUDA-aware install: the one that OMPIBUILD_TEST_PREFIX names, or real_build's."""
+    if prefix := os.environ.get("OMPIBUILD_TEST_PREFIX"):
+        return Path(prefix)
+    return request.getfixturevalue("real_build").prefix
 
 
 @pytest.fixture(scope="session")

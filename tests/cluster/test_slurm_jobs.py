@@ -1,7 +1,6 @@
 """verify and bench on a real install, through a real Slurm whose nodes have pretend GPUs."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import CHECKOUT
+from tests.real.builds import RealBuild
 
 pytestmark = pytest.mark.cluster
 needs_slurms_pmix = pytest.mark.skipif(
@@ -88,10 +88,19 @@ def test_ranks_that_srun_starts_alone_are_caught(verify, env):
     assert "rank 0 of 1" in failures(report)[0]["detail"]
 
 
+@pytest.fixture
+def built_against_debians_pmix():
+    """4.1, since Debian 12's PMIx is too old for the mpirun of 5.0.7."""
+    pmix = next(Path("/usr/lib").glob("*-linux-gnu/pmix2"))
+    build = RealBuild("pmix", "--pmix", pmix, version="4.1.4")
+    build.install()
+    return str(build.prefix)
+
+
+@pytest.mark.variants
 @needs_slurms_pmix
-def test_a_build_against_the_systems_pmix_passes_under_srun(verify):
-    if not (prefix := os.environ.get("OMPIBUILD_TEST_PMIX_PREFIX")):
-        pytest.skip("needs an install made with --pmix: set OMPIBUILD_TEST_PMIX_PREFIX")
+def test_a_build_against_the_systems_pmix_passes_under_srun(built_against_debians_pmix, verify):
+    prefix = built_against_debians_pmix
     report = verify("--host-only", "--launcher", "srun", "--nodes", "2", prefix=prefix)
     assert hosts_of(report) == ["node1", "node2"]
     libraries = report["ranks"][0]["libraries"].values()

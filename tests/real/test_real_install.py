@@ -1,0 +1,137 @@
+"""Open MPI 5.0.7 itself, built against NVIDIA's stubs."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.real.builds import CHECKOUT
+
+pytestmark = pytest.mark.real
+
+HELLO = r"""
+#include <mpi.h>
+#include <stdio.h>
+int main(void) {
+    int size;
+    MPI_Init(NULL, NULL);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    printf("one of %d\n", size);
+    return MPI_Finalize();
+}
+"""
+CMAKE_LISTS = """
+cmake_minimum_required(VERSION 3.10)
+project(probe C)
+find_package(MPI REQUIRED)
+message(STATUS "found: ${MPI_C_LIBRARIES} ${MPI_C_INCLUDE_DIRS}")
+"""
+
+
+def output_of(*argv, **variables):
+    """stdout and stderr, in an environment with nothing but the system's PATH."""
+    env = {"PATH": "/usr/bin:/bin", "HOME": tempfile.gettempdir(), **variables}
+    argv = [str(word) for word in argv]
+    return subprocess.check_output(argv, env=env, stderr=subprocess.STDOUT, text=True, timeout=300)
+
+
+def hello_from(prefix, folder):
+    (folder / "hello.c").write_text(HELLO)
+    output_of(prefix / "bin/mpicc", folder / "hello.c", "-o", folder / "hello")
+    launch = [prefix / "bin/mpirun", "--allow-run-as-root", "--oversubscribe", "-n", 2]
+    return output_of(*launch, folder / "hello")
+
+
+@contextmanager
+def hidden(prefix):
+    aside = prefix.rename(prefix.with_name("hidden"))
+    try:
+        yield
+    finally:
+        shutil.rmtree(prefix, ignore_errors=True)
+        aside.rename(prefix)
+
+
+def test_the_build_was_killed_in_make_and_went_on_from_there(real_build):
+    killed, resumed = (
+        json.loads(path.read_text()) for path in sorted(real_build.logs.glob("2*/run.json"))[:2]
+    )
+    assert killed["steps"][-1]["name"] == "config"
+    assert "exit_code" not in killed
+    steps = [step["name"] for step in resumed["steps"]]
+    assert "make" in steps
+    assert "config" not in steps
+    assert resumed["verify"]["host_checks_passed"]
+
+
+def test_a_good_builds_logs_give_no_findings(real_build):
+    resumed = sorted(real_build.logs.glob("2*-install*"))[1]
+    for log in (resumed, *(resumed / f"{name}.out" for name in ("config", "make", "install"))):
+        assert json.loads(real_build.run("explain", "--json", log).stdout)["findings"] == []
+
+
+def test_verify_passes_on_the_host_and_claims_no_more_than_it_ran(real_build):
+    real_build.run("verify", "--prefix", real_build.prefix, "--host-only")
+    if not Path("/dev/nvidiactl").exists():
+        result = real_build.run("verify", "--prefix", real_build.prefix, "--json", expect=4)
+        assert json.loads(result.stdout)["verdict"] == "unproven"
+
+
+def test_a_program_needs_no_variables_and_prints_no_warning(real_build, tmp_path):
+    assert hello_from(real_build.prefix, tmp_path) == "one of 2\n" * 2
+
+
+def test_a_cached_build_moves_and_never_reads_its_first_home(real_build, tmp_path):
+    first, moved = real_build.prefix, real_build.folder / "moved"
+    shutil.rmtree(moved, ignore_errors=True)
+    assert "==> Configure" not in real_build.install("--no-verify", prefix=moved).stderr
+
+    with hidden(first):
+        assert hello_from(moved, tmp_path) == "one of 2\n" * 2
+        # In its place, another Open MPI that would break whatever took anything from it.
+        shutil.copytree(moved, first, symlinks=True, ignore=shutil.ignore_patterns("doc", "man"))
+        for path in (
+            *first.glob("lib/**/*.so*"),
+            *first.glob("bin/*"),
+            *first.glob("share/*/*.txt"),
+        ):
+            if not path.is_symlink():
+                path.write_text("broken")
+        (first / "etc/openmpi-mca-params.conf").write_text("pml = broken\n")
+        assert hello_from(moved, tmp_path) == "one of 2\n" * 2
+        real_build.run("verify", "--prefix", moved, "--host-only")
+
+    naming = [p for p in moved.rglob("*") if p.is_file() and bytes(first) in p.read_bytes()]
+    assert sorted(path.name for path in naming) == ["manifest.json", "relocation.json"]
+    assert f" -I{moved}/include -L{moved}/lib " in output_of(moved / "bin/mpicc", "--showme")
+    folder = str(moved / "share/ompibuild/pkgconfig")
+    assert f"-L{moved}/lib " in output_of("pkg-config", "--libs", "ompi", PKG_CONFIG_PATH=folder)
+    (tmp_path / "CMakeLists.txt").write_text(CMAKE_LISTS)
+    cmake = shutil.which("cmake")
+    found = output_of(cmake, "-S", tmp_path, "-B", tmp_path / "build", MPI_HOME=str(moved))
+    assert f"found: {moved}/lib/libmpi.so {moved}/include" in found
+
+
+@pytest.mark.parametrize("route", ["wheel", "git"])
+def test_the_tool_does_the_same_job_outside_the_checkout(real_build, tmp_path, route):
+    origin = f"git+{CHECKOUT.as_uri()}"
+    if route == "wheel":
+        build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path]
+        subprocess.run([*build, CHECKOUT], check=True, capture_output=True)
+        (origin,) = tmp_path.glob("*.whl")
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    subprocess.run([tmp_path / "venv/bin/pip", "install", "-q", "--no-compile", origin], check=True)
+
+    prefix = real_build.folder / route
+    shutil.rmtree(prefix, ignore_errors=True)
+    env = {name: value for name, value in real_build.env.items() if name != "PYTHONPATH"}
+    argv = [tmp_path / "venv/bin/ompibuild", "install", "--prefix", prefix, *real_build.words]
+    subprocess.run(argv, cwd=tmp_path, env=env, check=True)
+    assert json.loads((tmp_path / "logs/latest/verify.json").read_text())["host_checks_passed"]
+    assert os.access(tmp_path / "logs/latest/replay.sh", os.X_OK)

@@ -1,0 +1,52 @@
+"""Other real builds. Each takes as long as the first, so they have a target of their own."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from ompibuild.machine.loader import resolve_all
+from tests.real.builds import RealBuild
+
+pytestmark = pytest.mark.variants
+
+
+def host_checks(build, prefix):
+    report = json.loads(build.run("verify", "--prefix", prefix, "--host-only", "--json").stdout)
+    return {check["id"]: check for check in report["checks"]}
+
+
+def test_4_1_4_installs_and_passes():
+    build = RealBuild("4.1.4", version="4.1.4")
+    build.install()
+    assert "Open MPI 4.1.4" in host_checks(build, build.prefix)["ompi-info"]["detail"]
+
+
+def test_ucx_is_built_from_debians_source_and_ends_up_in_the_prefix():
+    build = RealBuild("ucx", "--ucx", "build")
+    build.install()
+    ucx = build.prefix / "lib/openmpi-ucx/lib"
+    assert (ucx / "ucx/libuct_cuda.so").exists()
+    assert resolve_all(build.prefix / "lib/libmpi.so", {})["libucs.so.0"].parent == ucx
+
+
+def test_conda_forges_5_0_11_fails_until_cuda_is_switched_on():
+    if not shutil.which("micromamba"):
+        pytest.skip("needs micromamba")
+    build = RealBuild("conda-forge")
+    create = ["micromamba", "create", "-qy", "-p", build.prefix, "-c", "conda-forge"]
+    subprocess.run([*create, "openmpi=5.0.11"], check=True)
+    output = build.run("verify", "--prefix", build.prefix, "--host-only", expect=1).stdout
+    assert "switched off by opal_cuda_support in" in output
+    build.env["OMPI_MCA_opal_cuda_support"] = "1"
+    assert host_checks(build, build.prefix)["host-pingpong"]["status"] == "pass"
+
+
+def test_replay_gives_an_install_that_passes(real_build):
+    prefix, work = real_build.folder / "replayed", real_build.folder / "replay-work"
+    for folder in (prefix, work):
+        shutil.rmtree(folder, ignore_errors=True)
+    script = min(real_build.logs.glob("2*/replay.sh"))
+    subprocess.run([script, prefix, work], check=True, stdout=subprocess.DEVNULL)
+    assert host_checks(real_build, prefix)["c-program"]["status"] == "pass"
