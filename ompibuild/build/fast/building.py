@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from ompibuild import process
-from ompibuild.build.fast.jobs import Job, Step, failed_folders, write_jobs
+from ompibuild.build.fast.jobs import Job, Step, failed_jobs, write_jobs
 from ompibuild.build.fast.knowledge import listed_folders
 from ompibuild.build.fast.survey import RULES, Folder, Run, survey
 from ompibuild.build.fast.tree import Tree
@@ -16,6 +16,7 @@ EARLY_OUTPUT = "early.out"
 
 _HELPERS = (RULES, "compile.sh")
 _FORTRAN = "fortran"
+_LINK = "link/"
 # make offers each job one turn, and no second one until it has been through the whole list.
 # So a link is listed this many folders after its own, when what it needs has probably ended.
 _LINK_LAG = 40
@@ -43,7 +44,9 @@ def prebuild(tree: Tree, log: StepLog) -> None:
     )
     log.write(generated)
     log.run(argv, env=tree.env, cwd=root)
-    if failed := failed_folders(desk):
+    # A folder's last job tries again whatever an earlier one left.
+    failed = [name.removeprefix(_LINK) for name in failed_jobs(desk) if name.startswith(_LINK)]
+    if failed:
         log.comment(f"Left for the ordinary make: {len(failed)} folder(s), from {failed[0]} on.")
 
 
@@ -104,9 +107,11 @@ def pic_flags(libtool: Path, desk: Path, env: Mapping[str, str]) -> str:
 def _plan(folders: Sequence[Folder], step: Callable[[Folder, str], Step]) -> list[Job]:
     folders = [folder for folder in folders if folder.has_products]
     slow = listed_folders("slow_folders")
-    # Fortran modules order the compiles, and only the order of the folders says how.
+    # Fortran modules order the compiles, and only the order of the folders says how. So one job
+    # compiles them in turn as far as it can without links, and they are finished in turn too.
     fortran = [step(folder, "objects") for folder in folders if folder.has_fortran]
     ranked = [(-2, Job(_FORTRAN, fortran))]
+    last_fortran = _FORTRAN
     earlier: dict[Path, str] = {}
     for position, folder in enumerate(folders):
         whole = step(folder, "all")
@@ -114,11 +119,12 @@ def _plan(folders: Sequence[Folder], step: Callable[[Folder, str], Step]) -> lis
         after = sorted(earlier[path] for path in missing if path in earlier)
         rank = -1 if whole.folder in slow else position
         if folder.has_fortran:
-            after.append(_FORTRAN)
+            after.append(last_fortran)
+            last_fortran = _LINK + whole.folder
         elif after and folder.objects:
             after.append(f"compile/{whole.folder}")
             ranked.append((rank, Job(after[-1], [step(folder, "objects")])))
-        earlier[folder.path] = f"link/{whole.folder}"
+        earlier[folder.path] = _LINK + whole.folder
         job = Job(earlier[folder.path], [whole], after)
         ranked.append((position + _LINK_LAG if after else rank, job))
     return [job for _, job in sorted(ranked, key=lambda pair: pair[0])]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ompibuild import process
-from ompibuild.build.fast.jobs import Job, Step, failed_folders, write_jobs
+from ompibuild.build.fast.jobs import Job, Step, failed_jobs, write_jobs
 from ompibuild.build.fast.knowledge import listed_folders
 from ompibuild.build.fast.survey import RULES, Folder, survey
 from ompibuild.build.fast.tree import Tree, remove_all
@@ -38,7 +38,7 @@ def _install_side_by_side(tree: Tree, stage: Path, log: StepLog) -> process.Resu
     )
     argv = write_jobs(_plan(root, folders), desk, tree.jobs, "Making install in")
     result = log.run([*argv, f"DESTDIR={stage}"], env=tree.env, cwd=root)
-    return result if result.ok and not failed_folders(desk) else None
+    return result if result.ok and not failed_jobs(desk) else None
 
 
 def _plan(root: Path, folders: Sequence[Folder]) -> list[Job]:

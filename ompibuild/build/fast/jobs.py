@@ -20,7 +20,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Job:
-    """Its steps run in turn, once the jobs named in `after` have ended."""
+    """Its steps run in turn until one fails, once the jobs named in `after` have ended."""
 
     name: str
     steps: Sequence[Step]
@@ -30,26 +30,26 @@ class Job:
 def write_jobs(jobs: Sequence[Job], desk: Path, limit: int, heading: str) -> list[str]:
     """Write a makefile, and return the command that runs it. Earlier jobs start first.
 
-    A step's output is shown in one piece, and only if it succeeds. A step that fails stops
-    nothing: `failed_folders` tells of it, and an ordinary make will show its error in place.
+    A step's output is shown in one piece, and only if it succeeds. A job that fails stops
+    no other: `failed_jobs` tells of it, and an ordinary make will show its error in place.
     """
     names = " ".join(job.name for job in jobs)
     lines = [f".PHONY: everything {names}", f"everything: {names} ; @:"]
     for number, job in enumerate(jobs):
         lines.append(f"{job.name}: {' '.join(job.after)}")
-        for turn, step in enumerate(job.steps):
-            output = desk / f"{number:04}.{turn}"
+        output = desk / f"{number:04}"
+        for step in job.steps:
             folder = shlex.quote(step.folder)
             lines.append(
-                f"\t+@if $(MAKE) -C {folder} {shlex.join(step.arguments)} >{output} 2>&1;"
+                f"\t+@test -e {output}{_FAILED} ||"
+                f" if $(MAKE) -C {folder} {shlex.join(step.arguments)} >{output} 2>&1;"
                 f" then test ! -s {output} || echo {heading} {folder} | cat - {output};"
-                f" else echo {folder} >{output}{_FAILED}; fi"
+                f" else echo $@ >{output}{_FAILED}; fi"
             )
     makefile = desk / "jobs.mk"
     makefile.write_text("\n".join(lines) + "\n")
     return [*QUIET_MAKE, f"-j{limit}", "-f", str(makefile)]
 
 
-def failed_folders(desk: Path) -> list[str]:
-    marks = sorted(desk.glob(f"*{_FAILED}"))
-    return list(dict.fromkeys(mark.read_text().strip() for mark in marks))
+def failed_jobs(desk: Path) -> list[str]:
+    return [mark.read_text().strip() for mark in sorted(desk.glob(f"*{_FAILED}"))]

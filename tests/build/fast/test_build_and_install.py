@@ -5,7 +5,7 @@ import pytest
 from ompibuild.build import fast
 
 FORTRAN = shutil.which("gfortran") or shutil.which("gfortran-12")
-FOLDERS = "include util core plugin tool docs" + (" mod user" if FORTRAN else "")
+FOLDERS = "include util core plugin tool docs" + (" mod user last" if FORTRAN else "")
 PROJECT = {
     "configure.ac": f"""
 AC_INIT([demo], [1])
@@ -52,8 +52,13 @@ AC_OUTPUT
     "mod/mod.f90": "module numbers\ninteger :: one = 1\nend module\n",
     "user/Makefile.am": (
         "noinst_LTLIBRARIES = libuser.la\nlibuser_la_SOURCES = user.f90\nAM_FCFLAGS = -I../mod\n"
+        "user.lo: ../mod/libmod.la\n"
     ),
-    "user/user.f90": "subroutine user\nuse numbers\none = 2\nend subroutine\n",
+    "user/user.f90": "module user\nuse numbers\nend module\n",
+    "last/Makefile.am": (
+        "noinst_LTLIBRARIES = liblast.la\nliblast_la_SOURCES = last.f90\nAM_FCFLAGS = -I../user\n"
+    ),
+    "last/last.f90": "subroutine last\nuse user\none = 2\nend subroutine\n",
 }
 
 
