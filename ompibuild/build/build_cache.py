@@ -35,8 +35,16 @@ def turn_to_build(cache: Path, key: str, reporter: Reporter) -> Iterator[None]:
         yield
 
 
+def _packs(cache: Path, key: str) -> list[Path]:
+    return sorted(_folder(cache).glob(f"{key}-*.pack"))
+
+
+def has_build(cache: Path, key: str) -> bool:
+    return bool(_packs(cache, key))
+
+
 def usable_packs(cache: Path, recipe: Recipe, reporter: Reporter) -> Iterator[Pack]:
-    for path in sorted(_folder(cache).glob(f"{recipe.key}-*.pack")):
+    for path in _packs(cache, recipe.key):
         try:
             pack = read_pack(path)
             check_fits(pack.sites, recipe.prefix)

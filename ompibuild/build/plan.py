@@ -14,6 +14,10 @@ from ompibuild.tables import read_toml
 
 Command = tuple[str, ...]
 
+# Each step's serial and parallel seconds, for Open MPI 5.0.
+_PLAIN_SECONDS = {"config": (160, 0), "make": (110, 720), "install": (40, 0)}
+_FAST_SECONDS = {"config": (65, 100), "make": (5, 640), "install": (3, 35)}
+
 # configure probes cuMemFree by its plain name and the code calls cuMemFree_v2, so the stub
 # needs both. 34 is CUDA_ERROR_STUB_LIBRARY, which NVIDIA's own stub returns too.
 _STUB_WRITER = (
@@ -30,9 +34,9 @@ class Step:
     lesson: Lesson
     cwd: Path
     commands: tuple[Command, ...]
-    archive: Path | None = None  # unpacked by our own checked unpacker; the command is its equal
     serial_seconds: float = 0
     parallel_seconds: float = 0
+    archive: Path | None = None  # unpacked by our own checked unpacker; the command is its equal
 
 
 @dataclass(frozen=True)
@@ -134,10 +138,11 @@ def _open_mpi(recipe: Recipe) -> list[Phase]:
     make = ("make", f"-j{recipe.jobs}")
     staging = () if recipe.work == ANY_WORK else (f"DESTDIR={recipe.work / 'stage'}",)
     inputs = fingerprint(configure, recipe.key)
-    configuring = Step(lesson("config"), build, (configure,), serial_seconds=140)
+    seconds = _PLAIN_SECONDS if recipe.plain_make else _FAST_SECONDS
+    configuring = Step(lesson("config"), build, (configure,), *seconds["config"])
     making = (
-        Step(lesson("make"), build, (make,), serial_seconds=30, parallel_seconds=750),
-        Step(lesson("install"), build, (("make", "install", *staging),), serial_seconds=35),
+        Step(lesson("make"), build, (make,), *seconds["make"]),
+        Step(lesson("install"), build, (("make", "install", *staging),), *seconds["install"]),
     )
     return [
         Phase("config", build, "empty", (configuring,), inputs),

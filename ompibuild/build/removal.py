@@ -10,7 +10,7 @@ from ompibuild import installs
 from ompibuild.build import build_cache
 from ompibuild.build.placing import SAVED_FOLDER, changed_and_missing
 from ompibuild.build.prefix import Prefix, claimed
-from ompibuild.build.workspace import files_under, is_private
+from ompibuild.build.workspace import is_private, size_of
 from ompibuild.errors import OmpibuildError, UsageError
 from ompibuild.events import Reporter
 from ompibuild.files import remove_tree
@@ -55,7 +55,7 @@ def clean(
     for path, guard in _removable(scratch, cache, env, reporter):
         try:
             with guard:
-                size = _size(path)
+                size = size_of(path)
                 if dry_run:
                     pass
                 elif path.is_dir():
@@ -79,9 +79,3 @@ def _removable(
         yield pack, locked(build_cache.lock_file(cache, key), str(pack), reporter, wait=False)
     for path in (*source_cache.entries(cache), *preload.cached_libraries(cache)):
         yield path, nullcontext()
-
-
-def _size(path: Path) -> int:
-    if not path.is_dir() or path.is_symlink():
-        return path.lstat().st_size
-    return sum((path / name).lstat().st_size for name in files_under(path))

@@ -1,17 +1,19 @@
 """Look at the machine and the options, and settle what will be built. Changes nothing."""
 
+import os
 import platform
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ompibuild.build.build_cache import has_build
 from ompibuild.build.environment import assigned_in, build_environment, build_variables
 from ompibuild.build.needs import cpu_features, this_libc
 from ompibuild.build.options import InstallOptions, require_buildable
 from ompibuild.build.plan import needs_autogen, toolkit_libdir
 from ompibuild.build.recipe import Recipe
 from ompibuild.build.shadowing import is_loader_folder, shadow_checks
-from ompibuild.build.workspace import work_folder
+from ompibuild.build.workspace import size_of, work_folder
 from ompibuild.errors import MissingError, UsageError
 from ompibuild.files import fingerprint, sha256_of
 from ompibuild.folders import cache_dir
@@ -21,6 +23,7 @@ from ompibuild.machine.modules import loaded_modules
 from ompibuild.machine.pmix import inspect_pmix, pmix_checks
 from ompibuild.machine.preflight import LACKS, install_checks
 from ompibuild.machine.resources import build_jobs, has_infiniband
+from ompibuild.machine.storage import NEEDED_MIB
 from ompibuild.machine.toolkits import Toolkit, choose_toolkit, toolkit_at
 from ompibuild.machine.ucx import Ucx, find_cuda_ucx, inspect_ucx
 from ompibuild.outcome import Check
@@ -78,11 +81,20 @@ class Survey:
                 cache=self.cache,
                 configure_args=recipe.extra_args,
                 env=self.env,
+                needed_mib=self._space_needed(),
             ),
             *(pmix_checks(recipe.pmix, recipe.source.version) if recipe.pmix else ()),
             *_ucx_checks(recipe, self.env),
             *shadow_checks(recipe.prefix, self.env),
         ]
+
+    def _space_needed(self) -> dict[str, int]:
+        """Less what earlier runs have already written."""
+        if has_build(self.cache, self.recipe.key) and not self.options.no_cache:
+            return NEEDED_MIB | {"build folder": NEEDED_MIB["prefix"], "cache": 0}
+        work = self.recipe.work
+        written = size_of(work) >> 20 if os.access(work, os.R_OK) else 0
+        return NEEDED_MIB | {"build folder": max(NEEDED_MIB["build folder"] - written, 0)}
 
 
 def survey(options: InstallOptions, env: Mapping[str, str]) -> Survey:

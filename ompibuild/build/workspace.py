@@ -53,6 +53,12 @@ def files_under(folder: Path) -> Iterator[str]:
                     yield inside + entry.name
 
 
+def size_of(path: Path) -> int:
+    if not path.is_dir() or path.is_symlink():
+        return path.lstat().st_size
+    return sum((path / name).lstat().st_size for name in files_under(path))
+
+
 class Progress:
     """A phase counts as finished only by a record written, atomically, after its last step."""
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ompibuild.machine.compilers import Compiler, Compilers
 from ompibuild.machine.known_bad import known_bad_checks
-from ompibuild.machine.storage import build_folder_checks, disk_checks
+from ompibuild.machine.storage import NEEDED_MIB, build_folder_checks, disk_checks
 from ompibuild.machine.toolkits import Toolkit, stale_variables
 from ompibuild.outcome import Check
 from ompibuild.process import which
@@ -71,6 +71,7 @@ def install_checks(
     cache: Path,
     configure_args: Sequence[str],
     env: Mapping[str, str],
+    needed_mib: Mapping[str, int] = NEEDED_MIB,
 ) -> list[Check]:
     """A check that fails blocks the install. Starts no process and leaves no file."""
     cuda = toolkit.version if toolkit else ""
@@ -78,6 +79,6 @@ def install_checks(
         *tool_checks(compilers, env),
         *variable_checks(env),
         *known_bad_checks(version, compilers.c, cuda, configure_args, env),
-        *disk_checks({"build folder": build_dir, "cache": cache, "prefix": prefix}),
+        *disk_checks({"build folder": build_dir, "cache": cache, "prefix": prefix}, needed_mib),
         *build_folder_checks(build_dir),
     ]

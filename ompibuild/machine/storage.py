@@ -28,7 +28,9 @@ def _existing(folder: Path) -> Path:
     return place if os.path.exists(place) else _existing(place.parent)  # noqa: PTH110
 
 
-def disk_checks(folders: Mapping[str, Path]) -> list[Check]:
+def disk_checks(
+    folders: Mapping[str, Path], needed_mib: Mapping[str, int] = NEEDED_MIB
+) -> list[Check]:
     """One check for each file system. The keys of `folders` are those of NEEDED_MIB."""
     by_device: dict[int, list[str]] = {}
     for role, folder in folders.items():
@@ -36,7 +38,7 @@ def disk_checks(folders: Mapping[str, Path]) -> list[Check]:
     checks = []
     for roles in by_device.values():
         usage = shutil.disk_usage(_existing(folders[roles[0]]))
-        needed = sum(NEEDED_MIB[role] for role in roles) * MIB
+        needed = sum(needed_mib[role] for role in roles) * MIB
         places = ", ".join(f"{role} {folders[role]}" for role in roles)
         detail = f"{size_text(usage.free)} free, {size_text(needed)} needed: {places}"
         if not usage.total:  # Some network and FUSE file systems report no size.

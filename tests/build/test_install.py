@@ -9,9 +9,12 @@ import subprocess
 
 import pytest
 
+from ompibuild.build.options import InstallOptions
+from ompibuild.build.survey import survey
 from ompibuild.machine.driver import is_stub
 from ompibuild.machine.loader import read_dynamic
 from ompibuild.manifest import read_manifest
+from ompibuild.source.request import SourceRequest
 
 
 def test_a_first_install_is_logged_readable_and_repeatable_by_hand(stand_in):
@@ -214,6 +217,20 @@ def test_a_full_disk_loses_nothing_and_the_same_command_then_finishes(stand_in, 
         assert "flavour:plain" not in stand_in.info()
     finally:
         subprocess.run(["umount", disk], check=True)
+
+
+def test_space_that_an_interrupted_build_already_holds_is_not_asked_for_again(stand_in):
+    options = InstallOptions(
+        stand_in.prefix,
+        SourceRequest(tarball=str(stand_in.shared / "openmpi.tar.gz")),
+        cuda=stand_in.shared / "cuda",
+    )
+    found = survey(options, stand_in.env)
+    found.recipe.work.mkdir(parents=True)
+    with (found.recipe.work / "objects").open("wb") as file:
+        file.truncate(900 << 20)
+    (disk,) = (check for check in found.checks() if check.id == "disk")
+    assert "400 MiB needed" in disk.detail
 
 
 def disk_used(folder):
