@@ -107,7 +107,8 @@ def needs_autogen(ucx: Source) -> bool:
 
 def _ucx(recipe: Recipe, ucx: Source) -> list[Phase]:
     source, build = recipe.work / "ucx-source", recipe.work / "ucx-build"
-    autogen = Step(lesson("ucx-autogen"), source, (("./autogen.sh",),), serial_seconds=25)
+    generate = (("ln", "-s", "debian.upstream", "debian"), ("./autogen.sh",))
+    autogen = Step(lesson("ucx-autogen"), source, generate, serial_seconds=25)
     flags = f"-L{recipe.stub_dir} -Wl,-rpath,{toolkit_libdir(recipe)}"
     configure = (
         str(source / "contrib/configure-release"),

@@ -42,6 +42,7 @@ _HARMLESS = re.compile(
     | \b(?:abs(?:olute)?|rel(?:ative)?|max(?:imum)?|mean|l2|rms|residual|standard)\.?\ error
     | ^(?:except|raise|class|if|return|echo|printf?)\b | ^mca[:\ ] | help\ /\ error\ messages
     | ^configure:\ (?!error) | ^whether\  | :help: | ^invoke-rc\.d:
+    | ^fatal:\ not\ a\ git\ repository  # build scripts ask git for a version, and do without
     | \bsee\ .config\.log | error:\ in\ .?/""",
     re.VERBOSE | re.IGNORECASE,
 )

@@ -72,6 +72,12 @@ def test_an_unknown_failure_shows_its_first_error_with_context():
     assert {"  CC a.lo", finding.evidence, "b.c:1:2: error: y"} <= set(finding.context)
 
 
+def test_gits_complaint_in_a_tarball_is_not_the_first_error():
+    noise = "fatal: not a git repository (or any of the parent directories): .git\n"
+    assert ids(noise) == []
+    assert explain_text(noise + "a.c:1:2: error: zork\n")[0].line == 2
+
+
 def test_an_unknown_error_outranks_noise_and_the_abort_that_it_caused():
     log = NO_DRIVER + "KeyError: 'size'\nMPI_ABORT was invoked on rank 0 in communicator X\n"
     assert ids(log) == ["unknown", "mpi-abort", "no-driver-for-plugins"]
