@@ -12,7 +12,7 @@ from ompibuild.source.cuda_wheel import obtain_cuda_headers
 from ompibuild.source.resolve import obtain, obtain_ucx
 
 
-def log_checks(checks: Iterable[Check], log: StepLog, reporter: Reporter) -> None:
+def _log_checks(checks: Iterable[Check], log: StepLog, reporter: Reporter) -> None:
     for check in checks:
         log.write(f"{check.status:4}  {check.id}: {check.detail}\n")
         if check.status == "warn":
@@ -27,7 +27,7 @@ def gather_inputs(options: InstallOptions, env: Mapping[str, str], run_log: RunL
             log.write(f"{line}\n")
             reporter.note(f"    {line}")
         checks = found.checks()
-        log_checks(checks, log, reporter)
+        _log_checks(checks, log, reporter)
         require_passed(checks)
     with run_log.step(lesson("source")) as log:
         source = obtain(options.source, found.cache, env, reporter)
@@ -42,6 +42,6 @@ def gather_inputs(options: InstallOptions, env: Mapping[str, str], run_log: RunL
         if (source.version, ucx) != (found.recipe.source.version, found.recipe.ucx_source):
             # A fallback, or the archive's own VERSION file, changed what is to be built.
             news = [check for check in settled.checks() if check not in checks]
-            log_checks(news, log, reporter)
+            _log_checks(news, log, reporter)
             require_passed(news)
     return settled

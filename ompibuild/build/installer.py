@@ -8,7 +8,7 @@ from pathlib import Path
 from ompibuild import installs
 from ompibuild.build import build_cache
 from ompibuild.build.execute import build_stage
-from ompibuild.build.inputs import gather_inputs, log_checks
+from ompibuild.build.inputs import gather_inputs
 from ompibuild.build.needs import require_met
 from ompibuild.build.options import InstallOptions, validate
 from ompibuild.build.packs import Pack, read_pack, stage_pack
@@ -187,7 +187,6 @@ class _Installation:
             checks = check_stage(
                 self.work / "stage", self.prefix.path, self.env, log, run_program=bool(self.earlier)
             )
-            log_checks(checks, log, self.reporter)
             if failed := [check for check in checks if check.status == "fail"]:
                 raise OmpibuildError(
                     f"the new build failed its checks, so {self.prefix.path} was left as it was",

@@ -2,7 +2,7 @@
 
 import functools
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -137,13 +137,16 @@ def _open_mpi(recipe: Recipe) -> list[Phase]:
     build = recipe.work / "build"
     configure = (str(recipe.work / "source/configure"), *recipe.configure_args())
     make = ("make", f"-j{recipe.jobs}")
-    staging = () if recipe.work == ANY_WORK else (f"DESTDIR={recipe.work / 'stage'}",)
+    if recipe.work == ANY_WORK:
+        installing, staging = replace(lesson("make-install"), name="install"), []
+    else:
+        installing, staging = lesson("install"), [f"DESTDIR={recipe.work / 'stage'}"]
     inputs = fingerprint(configure, recipe.key)
     seconds = _PLAIN_SECONDS if recipe.plain_make else _FAST_SECONDS
     configuring = Step(lesson("config"), build, (configure,), *seconds["config"])
     making = (
         Step(lesson("make"), build, (make,), *seconds["make"]),
-        Step(lesson("install"), build, (("make", "install", *staging),), *seconds["install"]),
+        Step(installing, build, (("make", "install", *staging),), *seconds["install"]),
     )
     return [
         Phase("config", build, "empty", (configuring,), inputs),

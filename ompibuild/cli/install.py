@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ompibuild.build.installer import InstallResult, checked_pack, install
 from ompibuild.build.options import InstallOptions, validate
+from ompibuild.build.prefix import Prefix
 from ompibuild.build.survey import require_passed, survey
 from ompibuild.cli import arguments
 from ompibuild.cli.context import Context
@@ -86,6 +87,10 @@ def run(args: argparse.Namespace, context: Context) -> int:
 
 def _dry_run(options: InstallOptions, context: Context) -> None:
     validate(options)
+    prefix = Prefix(options.prefix, context.env)
+    prefix.require_folder()
+    if not options.sudo and (denied := prefix.unwritable_folder()):
+        context.reporter.warn(f"you cannot write in {denied}", "add --sudo to the real run")
     if options.from_pack:
         pack = checked_pack(options, options.from_pack, context.env)
         print(f"# Nothing is built: the pack holds Open MPI {pack.build.version}.")

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NoReturn
 
+from ompibuild.checks.commands import Command
 from ompibuild.checks.launch import Launch, plan_launch
 from ompibuild.cli import arguments
 from ompibuild.cli.context import Context
 from ompibuild.errors import OmpibuildError, UsageError
 from ompibuild.folders import cache_dir
 from ompibuild.machine.modules import compare_with_build
-from ompibuild.process import shell_line
-from ompibuild.running.plan import Command, find_program, plan_run
+from ompibuild.running.plan import find_program, plan_run
 from ompibuild.running.preload import library_path, obtain_library
 
 
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace, context: Context) -> int:
         launch = plan_launch(prefix, env, hosts=(), launcher="mpirun", ranks=None)
     command = plan_run(launch, program, None if args.no_context else _library(args, context), env)
     if args.dry_run:
-        print(shell_line(command.argv, command.assignments))
+        print(command)
         return 0
     return _become(command, env)
 
@@ -74,4 +74,4 @@ def _become(command: Command, env: Mapping[str, str]) -> NoReturn:
     # Python ignores these two, and exec would hand that on.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    os.execve(command.argv[0], command.argv, {**env, **command.assignments})
+    os.execve(command.argv[0], [*command.argv], {**env, **command.assignments})

@@ -2,18 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from ompibuild.checks.commands import Command
 from ompibuild.checks.launch import Launch, libmpi_of
 from ompibuild.errors import UsageError
 from ompibuild.process import which
-
-
-@dataclass(frozen=True)
-class Command:
-    argv: list[str]
-    assignments: dict[str, str]
 
 
 def plan_run(
