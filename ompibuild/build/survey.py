@@ -199,7 +199,8 @@ def _ucx_checks(recipe: Recipe, env: Mapping[str, str]) -> Iterator[Check]:
             yield Check("ucx", "warn", detail, "add --ucx DIR for a CUDA-aware UCX, or --ucx build")
         return
     include, libdir = recipe.toolkit.include, toolkit_libdir(recipe)
-    parts = [include / "nvml.h", include / "cuda_runtime.h", libdir / "libcudart.so"]
+    headers = ("nvml.h", "cuda_runtime.h", "crt/host_config.h")
+    parts = [*(include / name for name in headers), libdir / "libcudart.so"]
     missing = [path.name for path in parts if not path.exists()]
     nvml_folders = (recipe.stub_dir, libdir, libdir / "stubs")
     if not any((folder / "libnvidia-ml.so").exists() for folder in nvml_folders):
@@ -209,8 +210,8 @@ def _ucx_checks(recipe: Recipe, env: Mapping[str, str]) -> Iterator[Check]:
             "ucx-build",
             "fail",
             f"UCX needs NVML and cudart, and {recipe.toolkit.root} lacks {', '.join(missing)}",
-            "name a full toolkit with --cuda DIR, or add the packages cuda-nvml-dev and "
-            "cuda-cudart-dev",
+            "name a full toolkit with --cuda DIR, or add the packages cuda-nvml-dev, "
+            "cuda-cudart-dev and cuda-crt",
         )
     tools = ("autoreconf", "automake", "libtoolize") if needs_autogen(recipe.ucx_source) else ()
     if absent := [tool for tool in tools if not which(tool, env)]:
