@@ -76,7 +76,9 @@ def remove_tree(path: Path) -> None:
     """Remove a folder of ours if it is there, read-only folders inside it included."""
     if path.is_symlink():
         path.unlink()
-    elif path.exists():
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
         for folder, children, _ in os.walk(path):
             for child in (Path(folder, name) for name in children):
                 if not child.is_symlink() and not os.access(child, os.R_OK | os.W_OK | os.X_OK):

@@ -16,7 +16,7 @@ REAL = CHECKOUT / ".real"
 OBJECTS_BEFORE_THE_KILL = 60
 GET_STUBS = (
     "micromamba create -y -p .real/cuda -c conda-forge "
-    "cuda-version=12.6 cuda-driver-dev cuda-cudart-dev cuda-crt cuda-nvml-dev"
+    "cuda-version=12.6 cuda-driver-dev cuda-cudart-dev cuda-nvml-dev cuda-crt-dev_linux-64"
 )
 
 

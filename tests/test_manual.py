@@ -1,0 +1,44 @@
+"""The manual points at things that exist, and quotes the sample run truly."""
+
+import json
+import re
+
+import pytest
+
+from tests.conftest import CHECKOUT
+
+EXAMPLE = CHECKOUT / "logs/example"
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "logs/README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
+def test_every_link_to_a_file_leads_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#\s]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_walk_through_quotes_the_lines_that_it_names():
+    quotes = re.findall(r"(?m)^(\S+\.out):(\d+)  (.*)", (CHECKOUT / "logs/README.md").read_text())
+    assert len(quotes) > 10
+    for name, number, text in quotes:
+        assert text in (EXAMPLE / name).read_text().split("\n")[int(number) - 1]
+
+
+def test_the_readme_quotes_the_sample_runs_checks():
+    checks = {
+        item["id"]: item for item in json.loads((EXAMPLE / "verify.json").read_text())["checks"]
+    }
+    rows = re.findall(r"(?m)^(pass|warn) +(\S+) +(.*?)(?: \.\.\.)?$", PAGES[0].read_text())
+    assert rows
+    for status, name, detail in rows:
+        assert checks[name]["status"] == status
+        assert checks[name]["detail"].startswith(detail)
+
+
+def test_explain_finds_nothing_in_the_good_run_and_the_cause_in_the_bad_one(ompibuild):
+    def findings(path):
+        return json.loads(ompibuild("explain", "--json", path).stdout)["findings"]
+
+    for path in (EXAMPLE, *(EXAMPLE / f"{name}.out" for name in ("config", "make", "verify"))):
+        assert findings(path) == []
+    assert "PMIx hides" in findings(EXAMPLE / "failure")[0]["cause"]
