@@ -20,7 +20,7 @@ install: cupy
 
 $(VENV)/.ompibuild: pyproject.toml
 	$(PYTHON) -m venv "$(VENV)"
-	"$(BIN)/python" -m pip install --quiet --editable .
+	"$(BIN)/python" -m pip install --quiet --editable '.[plot]'
 	@touch "$@"
 
 $(VENV)/.ompibuild-dev: $(VENV)/.ompibuild

@@ -24,6 +24,11 @@ ifeq ($(shell command -v $(MPICC))$(filter clean,$(MAKECMDGOALS)),)
   $(error $(MPICC) is not on PATH. Run this first: eval "$$(ompibuild env)")
 endif
 
+ifeq ($(shell "$$(dirname "$$(command -v $(MPICC))")/ompi_info" --all --parsable 2>/dev/null \
+              | grep -c 'mpi_built_with_cuda_support:value:true'),0)
+  NOTES += "This MPI cannot take GPU buffers. Run eval \"\$$(ompibuild env)\", then make again."
+endif
+
 VPATH    := $(wildcard [0-9]-*)
 HEADERS  := $(wildcard common/* [0-9]-*/*.h [0-9]-*/*.cuh)
 names     = $(basename $(notdir $(wildcard [0-9]-*/*.$(1))))

@@ -14,7 +14,7 @@ try:
 
     gpus = cupy.cuda.runtime.getDeviceCount()
 except (ImportError, RuntimeError) as error:
-    sys.exit(f"This program needs CuPy and an NVIDIA GPU: {error}")
+    sys.exit(f"This program needs CuPy and an NVIDIA GPU with its driver.\n({error})\n")
 
 # Start CUDA before MPI. The other way round, Open MPI 5.0 sends GPU buffers through the host.
 local_rank = os.environ.get("OMPI_COMM_WORLD_LOCAL_RANK", os.environ.get("SLURM_LOCALID", 0))

@@ -1,27 +1,27 @@
 #!/bin/sh
 # A tour of lessons 1 to 4, for `make run`. It stops at the first wrong result.
 set -eu
-cd "${1:-build}"
+build=${1:-build}
 
 show() {
     printf '\n$ %s\n' "$*"
     "$@"
 }
 
-show ompibuild run -n 2 -- ./hello_mpi
-show ompibuild run -n 2 -- ./pingpong_host
-show ./pi_cpu
-show ompibuild run -n 3 -- ./pi_mpi
+show ompibuild run -n 2 -- "$build/hello_mpi"
+show ompibuild run -n 2 -- "$build/pingpong_host"
+show "$build/pi_cpu"
+show ompibuild run -n 3 -- "$build/pi_mpi"
 
-if [ ! -x query ]; then
+if [ ! -x "$build/query" ]; then
     printf '\nThe other programs need nvcc and an NVIDIA GPU.\n'
     exit 0
 fi
-if ! gpus=$(./query 2>&1); then
+if ! gpus=$("$build/query" 2>&1); then
     printf '\nThe other programs need an NVIDIA GPU. The device query said:\n%s\n' "$gpus"
     exit 0
 fi
-printf '\n$ ./query\n%s\n' "$gpus"
-show ompibuild run -n 2 -- ./hello_gpu
-show ompibuild run -n 2 -- ./pingpong_gpu direct
-show ompibuild run -n 2 -- ./pi_mpi_gpu
+printf '\n$ %s\n%s\n' "$build/query" "$gpus"
+show ompibuild run -n 2 -- "$build/hello_gpu"
+show ompibuild run -n 2 -- "$build/pingpong_gpu" direct
+show ompibuild run -n 2 -- "$build/pi_mpi_gpu"

@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -17,12 +17,18 @@ FOLDER_KEYS = ("cache_dir", "build_dir", "log_dir")
 KEYS = ("mirror", "partition", "account", "qos", "constraint", *FOLDER_KEYS)
 
 
-def read_settings(env: Mapping[str, str]) -> dict[str, Any]:
+def read_settings(env: Mapping[str, str], wanted: Container[str] = KEYS) -> dict[str, Any]:
     """Values by option name. The variable for KEY is OMPIBUILD_KEY."""
     file = _settings_file(env)
     values = _read_file(file) if file else {}
     values |= {key: value for key in KEYS if (value := env.get(f"OMPIBUILD_{key.upper()}"))}
-    return {key: _folder(text, env) if key in FOLDER_KEYS else text for key, text in values.items()}
+    return {
+        key: _folder(text, env, f"{key} in {file or 'the environment'}")
+        if key in FOLDER_KEYS
+        else text
+        for key, text in values.items()
+        if key in wanted
+    }
 
 
 def _settings_file(env: Mapping[str, str]) -> Path | None:
@@ -59,13 +65,13 @@ def _read_file(file: Path) -> dict[str, str]:
     return values
 
 
-def _folder(text: str, env: Mapping[str, str]) -> Path:
+def _folder(text: str, env: Mapping[str, str], origin: str) -> Path:
     """Expands ~ and $VARIABLES, so that one file serves every user of a site."""
     try:
         expanded = Template("$HOME" + text[1:] if text[:2] in ("~", "~/") else text).substitute(env)
     except (KeyError, ValueError) as error:
         raise UsageError(
-            f"cannot expand the folder {text} in the settings",
+            f"cannot expand {text}, the {origin}",
             evidence=[f"not set, or not a variable: {error}"],
             fix="set the variable, or write $$ for a plain dollar sign",
         ) from None

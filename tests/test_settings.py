@@ -23,6 +23,12 @@ def test_a_flag_outranks_a_variable_which_outranks_the_file(ompibuild, env, site
     assert "/flag/" in ompibuild("clean", "--dry-run", "--cache-dir", "flag").stdout
 
 
+def test_a_folder_that_a_command_does_not_use_cannot_stop_it(ompibuild, site):
+    site.write_text('cache_dir = "$NOT_SET/x"')
+    assert ompibuild("list").returncode == 0
+    assert str(site) in ompibuild("clean").stderr
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_reads_the_same(env, site, encoding):
     site.write_bytes('account = 1234\r\nbuild-dir = "~/$LANG"\r\n'.encode(encoding))

@@ -11,6 +11,7 @@ from pathlib import Path
 CASES = [(1, 10), (3, 100_003), (3, 2)]
 TOLERANCE = 1e-11  # doubles added in any order stay well inside this; floats do not
 TIME_LIMIT = 30
+NO_GPU = 3  # the exit status of a lab program that finds none
 
 
 class WrongError(Exception):
@@ -29,6 +30,9 @@ def run(program, ranks, strips):
             job.terminate()  # unlike a kill, this lets the launcher end the ranks
             job.communicate()
             raise WrongError("it did not finish. Does every rank make each MPI call?") from None
+    if job.returncode == NO_GPU and "needs an NVIDIA GPU" in output:
+        print("This program needs an NVIDIA GPU, so it cannot be checked on this machine.")
+        sys.exit(NO_GPU)
     if job.returncode != 0:
         raise WrongError(f"it ended with status {job.returncode}:\n{output}")
     number = r"(-?(?:[\d.]+(?:e[-+]\d+)?|nan|inf))$"
@@ -43,6 +47,8 @@ def judge(pi, shares, strips):
     expected = math.fsum(4 / (1 + ((i + 0.5) / strips) ** 2) for i in range(strips)) / strips
     if not any(shares):
         raise WrongError("every share is 0. Fill in the TODOs, then run make.")
+    if math.isclose(sum(shares), expected * strips):
+        raise WrongError("those are heights. An area is a height times the strip's width, 1 / n.")
     if not abs(sum(shares) - expected) <= TOLERANCE:  # written so that nan fails too
         raise WrongError(
             f"the shares add up to {sum(shares):.12f}, not {expected:.12f}. "
@@ -60,9 +66,13 @@ def main():
         sys.exit("usage: check.py PROGRAM, such as build/starter_mpi. Run make first.")
     if not shutil.which("ompibuild"):
         sys.exit("ompibuild is not on PATH. Activate the Python environment that has it.")
+    program = Path(sys.argv[1])
+    sources = Path(__file__).parent.glob(f"{program.name}.c*")
+    if any(source.stat().st_mtime > program.stat().st_mtime for source in sources):
+        sys.exit(f"{program} is older than its source. Run make first.")
     for ranks, strips in CASES:
         try:
-            judge(*run(Path(sys.argv[1]).resolve(), ranks, strips), strips)
+            judge(*run(program.resolve(), ranks, strips), strips)
         except WrongError as problem:
             print(f"{ranks} rank(s), {strips} strips: WRONG: {problem}")
             sys.exit(1)

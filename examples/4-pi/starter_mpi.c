@@ -4,7 +4,8 @@
 
 // The area of this rank's strips. Each of the strips 0 to n - 1 belongs to exactly one rank.
 static double my_share(long n, int rank, int ranks) {
-    // TODO 1: choose this rank's strips, and return their area. pi.h has add_heights().
+    // TODO 1: choose this rank's strips, and return their area. pi.h has add_heights(),
+    // and each strip is 1 / n wide.
     return 0;
 }
 

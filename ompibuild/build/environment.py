@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from ompibuild.manifest import PKGCONFIG_PATH
+
 # These change what gets built, so they are part of a build's key and are shown in replay.sh.
 BUILD_VARIABLES = (
     *("CC", "CXX", "FC", "CPP", "CFLAGS", "CXXFLAGS", "FCFLAGS", "CPPFLAGS", "LDFLAGS", "LIBS"),
@@ -15,15 +17,17 @@ _KEPT_AWAY = re.compile(
     r"|MAKE(FLAGS|LEVEL|OVERRIDES|FILES|_TERMOUT|_TERMERR)|MFLAGS|GNUMAKEFLAGS"
     r"|DESTDIR|PREFIX|VERSION|ARGS|CDPATH|GREP_OPTIONS|POSIXLY_CORRECT|LANGUAGE"
 )
+# A stub must reach no run path, and `ompibuild env` must not make the next build another one.
+_UNWANTED_FOLDERS = {"LD_RUN_PATH": "/stubs/", "PKG_CONFIG_PATH": f"/{PKGCONFIG_PATH}/"}
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 
 
 def build_environment(env: Mapping[str, str]) -> dict[str, str]:
     cleaned = {name: value for name, value in env.items() if not _KEPT_AWAY.fullmatch(name)}
-    if run_path := cleaned.pop("LD_RUN_PATH", ""):
-        folders = [folder for folder in run_path.split(":") if "stubs" not in folder.split("/")]
-        if folders:
-            cleaned["LD_RUN_PATH"] = ":".join(folders)
+    for name, unwanted in _UNWANTED_FOLDERS.items():
+        folders = cleaned.pop(name, "").split(":")
+        if kept := [folder for folder in folders if folder and unwanted not in f"{folder}/"]:
+            cleaned[name] = ":".join(kept)
     # Errors in English are the ones that the catalogue of failures knows.
     return cleaned | {"LC_ALL": "C"}
 

@@ -1,6 +1,7 @@
 """Carry out a plan, from wherever an earlier run stopped."""
 
 import re
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from ompibuild.runlog import RunLog, StepLog
 from ompibuild.source.unpack import unpack
 
 _CUDA_IS_ON = re.compile(r"^CUDA support: yes", re.MULTILINE)
+_LONG_ENOUGH_TO_JUDGE_SECONDS = 60
 
 
 def build_stage(recipe: Recipe, env: Mapping[str, str], run_log: RunLog) -> None:
@@ -33,6 +35,10 @@ def build_stage(recipe: Recipe, env: Mapping[str, str], run_log: RunLog) -> None
     progress.forget(phases[first:])
     remove_tree(recipe.work / "stage")
     runner = _StepRunner(recipe, build_environment(env), run_log)
+    ahead = sum(step.seconds(recipe.jobs) for phase in phases[first:] for step in phase.steps)
+    run_log.reporter.note(
+        f"building with -j{recipe.jobs}: about {max(round(ahead / 60), 1)} min on an idle machine"
+    )
     for index in range(first, len(phases)):
         progress.prepare(phases[index], phases[index - 1] if index else None)
         for step in phases[index].steps:
@@ -45,23 +51,29 @@ class _StepRunner:
         self._recipe = recipe
         self._env = env
         self._run_log = run_log
+        self._pace = 1.0  # how much longer than is typical the last long step took
         work = recipe.work
         self._tree = fast.Tree(work / "source", work / "build", work / "fast", recipe.jobs, env)
 
     def run(self, step: Step) -> None:
-        expected = step.serial_seconds + step.parallel_seconds / self._recipe.jobs
-        with self._run_log.step(step.lesson, expected) as log:
-            if step.archive:
-                _unpack(step, step.archive, log)
-                return
-            for command in step.commands:
-                result = self._command(step, command, log)
-                if not result.ok:
-                    raise step_error(step, result, log.path, self._recipe)
-            if step.lesson.name == "config" and not _CUDA_IS_ON.search(result.output):
-                raise no_cuda_error(log.path, self._recipe)
-            if step.lesson.name == "install":
-                seal(self._recipe, log)
+        started, typical = time.monotonic(), step.seconds(self._recipe.jobs)
+        with self._run_log.step(step.lesson, typical * self._pace) as log:
+            self._carry_out(step, log)
+        if typical >= _LONG_ENOUGH_TO_JUDGE_SECONDS:
+            self._pace = (time.monotonic() - started) / typical
+
+    def _carry_out(self, step: Step, log: StepLog) -> None:
+        if step.archive:
+            _unpack(step, step.archive, log)
+            return
+        for command in step.commands:
+            result = self._command(step, command, log)
+            if not result.ok:
+                raise step_error(step, result, log.path, self._recipe)
+        if step.lesson.name == "config" and not _CUDA_IS_ON.search(result.output):
+            raise no_cuda_error(log.path, self._recipe)
+        if step.lesson.name == "install":
+            seal(self._recipe, log)
 
     def _command(self, step: Step, command: Command, log: StepLog) -> process.Result:
         name = step.lesson.name

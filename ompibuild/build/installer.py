@@ -32,6 +32,8 @@ from ompibuild.manifest import Build, read_manifest
 from ompibuild.render.replay import replay_script
 from ompibuild.runlog import RunLog
 
+_FOLLOW_FROM_OTHER_CHOICES = ("--prefix=", "--with-cuda=", "--with-cuda-libdir=", "--with-ucx=")
+
 
 @dataclass(frozen=True)
 class InstallResult:
@@ -129,7 +131,8 @@ class _Installation:
             raise UsageError(
                 f"{self.prefix.path} holds another build of Open MPI {there.version}",
                 evidence=_differences(there, build) or [f"it was made for {self.earlier.prefix}"],
-                fix="add --replace, which keeps that one until the new one passes its checks",
+                fix="choose another prefix, or add --replace, which keeps that one until "
+                "the new one passes its checks",
             )
         if not same:
             return False
@@ -249,8 +252,10 @@ def _differences(there: Build, wanted: Build) -> list[str]:
     for name, part in (("source", "sha256"), ("toolkit", "root"), ("toolkit", "version")):
         if old[name].get(part) != new[name].get(part):
             lines.append(f"{name} {part}: {old[name].get(part)} there, {new[name].get(part)} now")
-    if arguments := set(there.configure_args) ^ set(wanted.configure_args):
-        lines.append(f"configure arguments that differ: {' '.join(sorted(arguments))}")
+    for when, one, other in (("there", there, wanted), ("now", wanted, there)):
+        only = [word for word in one.configure_args if word not in other.configure_args]
+        if shown := [word for word in only if not word.startswith(_FOLLOW_FROM_OTHER_CHOICES)]:
+            lines.append(f"configure arguments only {when}: {' '.join(shown)}")
     return lines
 
 

@@ -84,9 +84,12 @@ def plan_placing(
     earlier_files = earlier.files if earlier else {}
     intact = {name for name, was in earlier_files.items() if content_id(prefix / name) == was}
     present = {name for name in files if os.path.lexists(prefix / name)}
-    foreign = (present | _matching(prefix, _PLUG_INS)) - intact
+    # Putting lost files back is no reason to undo the user's edits to others.
+    repairing = earlier and earlier.build.key == build.key and not replace
+    edited = (present & earlier_files.keys()) - intact if repairing else set()
+    foreign = (present | _matching(prefix, _PLUG_INS)) - intact - edited
     if foreign and not replace:
-        message = f"{prefix} holds files, in the install's way, that ompibuild did not write"
+        message = f"{prefix} holds files in the install's way that are not as ompibuild wrote them"
         raise _refusal(message, prefix, foreign)
 
     now = datetime.now(timezone.utc)
@@ -111,7 +114,7 @@ def plan_placing(
                 "existed": os.path.lexists(prefix / name),
                 "save": name in foreign,
             }
-            for name in [*sorted({*files, *intact, *foreign}), MANIFEST_PATH]
+            for name in [*sorted({*files, *intact, *foreign} - edited), MANIFEST_PATH]
         ],
         "new_folders": new_folders,
         "old_folders": sorted(earlier_folders - needed),

@@ -38,6 +38,9 @@ class Step:
     parallel_seconds: float = 0
     archive: Path | None = None  # unpacked by our own checked unpacker; the command is its equal
 
+    def seconds(self, jobs: int) -> float:
+        return self.serial_seconds + self.parallel_seconds / jobs
+
 
 @dataclass(frozen=True)
 class Phase:

@@ -37,9 +37,8 @@ class Context:
     def apply_settings(self, args: argparse.Namespace) -> None:
         """Fill the options that no flag set from the environment and the site's file."""
         self.reporter.verbose = getattr(args, "verbose", False)
-        for name, value in read_settings(self.env).items():
-            if getattr(args, name, "") is None:
-                setattr(args, name, value)
+        unset = [name for name, value in vars(args).items() if value is None]
+        vars(args).update(read_settings(self.env, unset))
 
     def prefix(self, named: Path | None) -> Path:
         """The install that a command reads. Says which, unless the user named it."""

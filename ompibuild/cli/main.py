@@ -36,6 +36,7 @@ COMMANDS = {
     "uninstall": "remove what an install wrote",
     "clean": "free build trees and caches",
 }
+_CONFIGURE_OPTIONS = ("--enable-", "--disable-", "--with-", "--without-")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -73,7 +74,10 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     args, unknown = parser.parse_known_args(argv[1:])
     if unknown:
         options = [name for action in parser._actions for name in action.option_strings]
-        parser.error(f"unknown argument {unknown[0]}{_near(unknown[0], options)}")
+        hint = _near(unknown[0], options)
+        if argv[0] == "install" and unknown[0].startswith(_CONFIGURE_OPTIONS):
+            hint = "; arguments for configure go after --"
+        parser.error(f"unknown argument {unknown[0]}{hint}")
     args.command = argv[0]
     return args
 

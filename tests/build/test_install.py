@@ -13,7 +13,7 @@ from ompibuild.build.options import InstallOptions
 from ompibuild.build.survey import survey
 from ompibuild.machine.driver import is_stub
 from ompibuild.machine.loader import read_dynamic
-from ompibuild.manifest import read_manifest
+from ompibuild.manifest import PKGCONFIG_PATH, read_manifest
 from ompibuild.source.request import SourceRequest
 
 
@@ -48,9 +48,13 @@ def test_a_first_install_is_logged_readable_and_repeatable_by_hand(stand_in):
 
 def test_a_repeat_builds_nothing_and_puts_back_a_lost_file(stand_in):
     stand_in.warm().install()
-    assert "already holds this build" in stand_in.install()
+    after_env = stand_in.env | {"PKG_CONFIG_PATH": str(stand_in.prefix / PKGCONFIG_PATH)}
+    assert "already holds this build" in stand_in.install(env=after_env)
     (stand_in.prefix / "bin/ompi_info").unlink()
+    conf = stand_in.prefix / "etc/openmpi-mca-params.conf"
+    conf.write_text("btl = self")
     assert "==> Configure" not in stand_in.install()
+    assert conf.read_text() == "btl = self"
     assert "flavour:plain" in stand_in.info()
 
 
@@ -137,6 +141,7 @@ def test_a_second_run_on_one_prefix_is_refused_and_one_on_the_cache_waits(stand_
         (["--prefix", "p", "--from-pack", "x", "--version", "5.0.7"], "does not go with"),
         (["--prefix", "p", "--replce"], "did you mean --replace"),
         (["--prefix", "p", "stray"], "after --"),
+        (["--prefix", "p", "--enable-debug"], "after --"),
         (["--prefix", "p", "-j", "0"], "above 0"),
     ],
 )

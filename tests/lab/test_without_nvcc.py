@@ -14,6 +14,7 @@ AREA = "return add_heights(first, last, n) / n;"
 WRONG_ANSWERS = {
     "prints pi": (AREA, "return M_PI / ranks;", "1 rank.*add up to 3.141592653590, not 3.1424"),
     "uses floats": (AREA, "return (float)add_heights(first, last, n) / n;", "double precision"),
+    "forgets the width": (AREA, "return add_heights(first, last, n);", "those are heights"),
     "gives nan": (AREA, "return NAN;", "add up to nan"),
     "crashes": (AREA, "abort();", "ended with status"),
     "drops the remainder": (
@@ -100,6 +101,19 @@ def test_the_checker_rejects_an_answer_that(student, answer):
     student.edit("4-pi/answer.c", old, new)
     student.must("make build/answer")
     assert_shows(student.run("python3 4-pi/check.py build/answer"), [hint], status=1)
+
+
+def test_the_checker_grades_no_stale_program_and_none_that_needs_a_missing_gpu(student):
+    student.must("cp 4-pi/solution_mpi.c 4-pi/stale.c && make build/stale")
+    student.must("touch -d '1 hour ago' build/stale")
+    assert_shows(student.run("python3 4-pi/check.py build/stale"), ["Run make first"], status=1)
+    script = r"#!/bin/sh\necho This program needs an NVIDIA GPU; exit 3\n"
+    student.must(f"printf '{script}' > build/on_gpu && chmod +x build/on_gpu")
+    assert_shows(student.run("python3 4-pi/check.py build/on_gpu"), ["cannot be checked"], status=3)
+
+
+def test_make_says_when_the_mpi_cannot_take_gpu_buffers(student):
+    assert_shows(student.run("make"), ["^This MPI cannot take GPU buffers"])
 
 
 def test_the_python_ping_pong_says_what_it_needs(student):
