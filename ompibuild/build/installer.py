@@ -32,7 +32,7 @@ from ompibuild.manifest import Build, read_manifest
 from ompibuild.render.replay import replay_script
 from ompibuild.runlog import RunLog
 
-_FOLLOW_FROM_OTHER_CHOICES = ("--prefix=", "--with-cuda=", "--with-cuda-libdir=", "--with-ucx=")
+_FOLLOW_FROM_OTHER_CHOICES = ("--prefix=", "--with-cuda", "--with-ucx=", "LDFLAGS=-Wl,-rpath,")
 
 
 @dataclass(frozen=True)
@@ -248,7 +248,7 @@ def _differences(there: Build, wanted: Build) -> list[str]:
     lines = []
     for name in ("version", "compilers", "variables", "modules", "ucx", "pmix", "relocatable"):
         if old[name] != new[name]:
-            lines.append(f"{name}: {old[name]} there, {new[name]} now")
+            lines.append(f"{name}: {old[name] or 'no'} there, {new[name] or 'no'} now")
     for name, part in (("source", "sha256"), ("toolkit", "root"), ("toolkit", "version")):
         if old[name].get(part) != new[name].get(part):
             lines.append(f"{name} {part}: {old[name].get(part)} there, {new[name].get(part)} now")

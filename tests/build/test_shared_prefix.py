@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
@@ -102,9 +103,9 @@ def test_an_ordinary_user_installs_and_is_told_at_once_of_a_prefix_they_cannot_w
     as_nobody += ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
     if not shutil.which("setpriv") or subprocess.run([*as_nobody, "true"], check=False).returncode:
         pytest.skip("cannot become another user here")
-    for folder in stand_in.folder.parents[:2]:
-        folder.chmod(folder.stat().st_mode | 0o011)
-    stand_in.shared.parent.chmod(0o711)
+    for folder in stand_in.folder.parents:
+        if folder.parent.is_relative_to(tempfile.gettempdir()):  # pytest's own, which are private
+            folder.chmod(folder.stat().st_mode | 0o011)
     for folder in (stand_in.folder, stand_in.scratch, stand_in.folder / "home"):
         os.chown(folder, NOBODY, NOBODY)
     (stand_in.folder / "roots").mkdir()
