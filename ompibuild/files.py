@@ -23,6 +23,12 @@ def sha256_of(path: Path) -> str:
     return digest.hexdigest()
 
 
+def decode_saved(raw: bytes, errors: str = "strict") -> str:
+    """Text as people save it: a byte-order mark picks the encoding."""
+    encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    return raw.decode(encoding, errors)
+
+
 def fingerprint(*inputs: object) -> str:
     """A short digest of JSON-like values; paths count as their text."""
     text = json.dumps(inputs, sort_keys=True, default=str)

@@ -4,6 +4,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from ompibuild.files import decode_saved
+
 if sys.version_info >= (3, 11):
     import tomllib
 else:
@@ -12,7 +14,4 @@ else:
 
 def read_toml(path: Path) -> dict[str, Any]:
     """Raises OSError, or ValueError for a file that is not TOML."""
-    # From bytes, so that a byte-order mark picks the encoding.
-    raw = path.read_bytes()
-    encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return tomllib.loads(raw.decode(encoding))
+    return tomllib.loads(decode_saved(path.read_bytes()))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ompibuild.checks.launch import MAX_RANKS
 from ompibuild.errors import UsageError
+from ompibuild.files import decode_saved
 
 MAX_FILE_BYTES = 1 << 20
 _ENTRY = re.compile(r"(?P<host>\w[\w.@-]*)(?::(?P<slots>[1-9][0-9]{0,8}))?", re.ASCII)
@@ -23,9 +24,8 @@ def read_hostfile(path: Path) -> tuple[str, ...]:
         raw = file.read(MAX_FILE_BYTES + 1)
     if len(raw) > MAX_FILE_BYTES:
         raise UsageError(f"{path} is larger than 1 MiB", fix="name a file with a host on each line")
-    encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
     entries = []
-    for number, line in enumerate(raw.decode(encoding, "replace").splitlines(), 1):
+    for number, line in enumerate(decode_saved(raw, "replace").splitlines(), 1):
         entry = _SLOTS.sub(":", _MAX_SLOTS.sub("", " ".join(line.partition("#")[0].split())))
         entries.append((entry, f"{path}:{number}"))
     return _expand(entries, str(path))

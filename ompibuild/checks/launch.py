@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ompibuild.checks.layout import libmpi_of, tool_of
+from ompibuild.cluster.slurm import in_allocation
 from ompibuild.errors import MissingError, UsageError
 from ompibuild.process import Argv, which
 
@@ -57,7 +58,7 @@ class Launch:
 
     def leaves_this_host(self, env: Mapping[str, str]) -> bool:
         """Whether ranks may run on another machine."""
-        return bool(self.hosts) or _in_allocation(env)
+        return bool(self.hosts) or in_allocation(env)
 
     def host_count(self, env: Mapping[str, str]) -> int:
         """How many machines the ranks should be spread over."""
@@ -102,7 +103,7 @@ def plan_launch(
     """Without `ranks`: one for each named host, or for each GPU or node of the allocation."""
     if launcher not in LAUNCHERS:
         raise UsageError(f"unknown launcher {launcher}", fix=f"use {' or '.join(LAUNCHERS)}")
-    if launcher == "srun" and not _in_allocation(env):
+    if launcher == "srun" and not in_allocation(env):
         raise UsageError(
             "--launcher srun needs a Slurm allocation, and this shell is in none",
             fix="add --slurm, or run the command inside salloc or sbatch",
@@ -119,10 +120,6 @@ def plan_launch(
     return Launch(prefix, ranks, tuple(hosts), launcher)
 
 
-def _in_allocation(env: Mapping[str, str]) -> bool:
-    return bool(env.get("SLURM_JOB_ID"))
-
-
 def _allocated_nodes(env: Mapping[str, str]) -> int:
     return _slurm_count(env, "SLURM_JOB_NUM_NODES", "SLURM_NNODES")
 
@@ -133,7 +130,7 @@ def _gpus_on_each_node(env: Mapping[str, str]) -> int:
 
 def _slurm_count(env: Mapping[str, str], *names: str) -> int:
     """The number that ends the first variable that is set, as in `a100:2`; else 1."""
-    for name in names if _in_allocation(env) else ():
+    for name in names if in_allocation(env) else ():
         if match := re.search(r"(?:^|:)([0-9]{1,9})$", env.get(name, "")):
             return max(1, int(match[1]))
     return 1

@@ -6,6 +6,7 @@ import sys
 
 from ompibuild.cli.context import Context
 from ompibuild.errors import MissingError, OmpibuildError, UsageError
+from ompibuild.files import decode_saved
 from ompibuild.machine.architectures import Architectures, needs_of, toolkit_range
 from ompibuild.machine.driver import find_driver
 from ompibuild.machine.gpu_names import read_capabilities
@@ -38,8 +39,7 @@ def _read_stdin() -> str:
     raw = sys.stdin.buffer.read(MAX_INPUT_BYTES + 1) if sys.stdin else b""
     if len(raw) > MAX_INPUT_BYTES:
         raise UsageError("the input is larger than 1 MiB", fix="pass it through `sort -u` first")
-    encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return raw.decode(encoding, errors="replace")
+    return decode_saved(raw, "replace")
 
 
 def _as_text(words: list[str]) -> str:
