@@ -38,6 +38,10 @@ class Build:
     # By name, the folder of each one in use, or "bundled" for PREFIX/lib/openmpi-NAME.
     dependencies: dict[str, str] = field(default_factory=dict)
     patches: dict[str, str] = field(default_factory=dict)  # each one's SHA-256, in order
+    builtin_patches: dict[str, str] = field(default_factory=dict)  # likewise, ours that are in it
+    # Ours that were tried and did not apply. With `stock`, and in 0.1.0, none was tried.
+    left_out_patches: list[str] = field(default_factory=list)
+    stock: bool = False  # --stock was given
 
     def __post_init__(self) -> None:
         for name, folder in (("ucx", self.ucx), ("pmix", self.pmix)):
