@@ -41,6 +41,7 @@ class CallFault(_Pattern):
     problem: str
     source: str
     mended_in: str = ""
+    patch: str = ""  # the one of ours that mends it
     routes: tuple[Route, ...] = ()
     way_round: str = ""
     memory: tuple[str, ...] = ("device", "pool", "vmm")
