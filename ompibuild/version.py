@@ -1,3 +1,3 @@
 """The release of ompibuild."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from ompibuild.build.build_cache import has_build
+from ompibuild.build.builtin_patches import BuiltinPatches
 from ompibuild.build.dependencies import FLAGS
 from ompibuild.build.dependencies.defaults import completed_flags
 from ompibuild.build.dependency import Choosing
 from ompibuild.build.environment import assigned_in, build_environment, build_variables
 from ompibuild.build.options import InstallOptions, require_buildable
 from ompibuild.build.recipe import Recipe
+from ompibuild.build.repeating import source_to_keep, stays_unpatched
 from ompibuild.build.shadowing import is_loader_folder, shadow_checks
 from ompibuild.build.source_phase import source_checks, why_autogen
 from ompibuild.build.workspace import work_folder
@@ -29,7 +31,7 @@ from ompibuild.machine.toolkits import Toolkit, choose_toolkit, toolkit_at
 from ompibuild.openmpi.known_bad import wrong_data_checks
 from ompibuild.prefix.needs import cpu_features, this_libc
 from ompibuild.records.check import Check
-from ompibuild.records.manifest import read_manifest
+from ompibuild.records.manifest import Build, read_manifest
 from ompibuild.source.cuda_wheel import wheel_root
 from ompibuild.source.folder import inspect_folder
 from ompibuild.source.patches import read_patches
@@ -57,16 +59,21 @@ class BuildChoices:
     warnings: Sequence[Check] = ()
 
     def with_dependencies(self, no_prebuilt: str = "") -> "BuildChoices":
-        """Choose them for the recipe's release. `no_prebuilt` is why a download failed."""
-        manifest, options = read_manifest(self.options.prefix), self.options
-        flags = completed_flags(options, manifest.build if manifest else None, self.env)
+        """Choose them, and our patches, for the release. `no_prebuilt` is why a download failed."""
+        options, installed = self.options, _installed(self.options)
+        flags = completed_flags(options, installed, self.env)
         release = self.recipe.source.version
         choosing = Choosing(flags, options.source, release, self.cache, self.env, no_prebuilt)
         for flag in FLAGS:
             if dependency := flag.choose(choosing):
                 choosing.chosen[flag.name] = dependency
+        unpatched = stays_unpatched(options, installed)
         recipe = replace(
-            self.recipe, dependencies=tuple(choosing.chosen.values()), hiding=self._hiding()
+            self.recipe,
+            dependencies=tuple(choosing.chosen.values()),
+            hiding=self._hiding(),
+            builtin=BuiltinPatches() if unpatched else BuiltinPatches.of_release(release),
+            stock=unpatched and bool(options.stock or (installed and installed.stock)),
         )
         return replace(self, recipe=recipe, warnings=choosing.warnings)
 
@@ -94,6 +101,8 @@ class BuildChoices:
         lines.append(f"libcuda.so stub: {stub}")
         lines += [dependency.choice for dependency in recipe.dependencies if dependency.choice]
         lines += [f"patch {patch.name}: SHA-256 {patch.sha256}" for patch in recipe.patches]
+        if tried := recipe.builtin.tried:
+            lines.append(f"{len(tried)} patches of ompibuild's own; --stock leaves them out")
         if reason := why_autogen(recipe):
             lines.append(f"{reason}, so autogen.pl runs first")
         if not self.compilers.fortran:
@@ -119,7 +128,9 @@ class BuildChoices:
             *source_checks(recipe, self.env),
             *self._unpinned(),
             *self.warnings,
-            *wrong_data_checks(recipe.source.version, under_ucx=under_ucx),
+            *wrong_data_checks(
+                recipe.source.version, under_ucx=under_ucx, patches=recipe.builtin.applied
+            ),
             *shadow_checks(recipe.prefix, self.env),
         ]
 
@@ -145,6 +156,7 @@ class BuildChoices:
 
 
 def choose_build(options: InstallOptions, env: Mapping[str, str]) -> BuildChoices:
+    options = replace(options, source=source_to_keep(options, _installed(options)))
     cache = options.cache_dir or cache_dir(env)
     work = work_folder(options.prefix, options.build_dir, env)
     require_buildable(work, "build folder", "--build-dir")
@@ -182,6 +194,11 @@ def choose_build(options: InstallOptions, env: Mapping[str, str]) -> BuildChoice
     return BuildChoices(
         options, effective, cache, compilers, recipe, wheel_major
     ).with_dependencies()
+
+
+def _installed(options: InstallOptions) -> Build | None:
+    manifest = read_manifest(options.prefix)
+    return manifest.build if manifest else None
 
 
 def require_passed(checks: list[Check]) -> None:

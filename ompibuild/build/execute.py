@@ -1,7 +1,9 @@
 """Carry out a plan, from wherever an earlier run stopped."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from itertools import pairwise
 
 from ompibuild.build import fast
 from ompibuild.build.environment import build_environment
@@ -10,7 +12,7 @@ from ompibuild.build.patch_failure import patch_error
 from ompibuild.build.plan import plan_build
 from ompibuild.build.recipe import Recipe
 from ompibuild.build.staging import seal
-from ompibuild.build.steps import Step
+from ompibuild.build.steps import Phase, Step
 from ompibuild.build.workspace import FinishedPhases
 from ompibuild.errors import writing_to
 from ompibuild.records.runlog import RunLog, StepLog
@@ -23,15 +25,27 @@ from ompibuild.support.files import remove_tree
 _LONG_ENOUGH_TO_JUDGE_SECONDS = 60
 
 
-def build_stage(recipe: Recipe, env: Mapping[str, str], run_log: RunLog) -> None:
-    """Leaves the finished files in WORK/stage/PREFIX."""
+def build_stage(
+    recipe: Recipe, env: Mapping[str, str], run_log: RunLog, on_patched: Callable[[Recipe], None]
+) -> Recipe:
+    """Leaves the finished files in WORK/stage/PREFIX.
+
+    The recipe that it returns, and gives to `on_patched` before configure, knows which of our
+    patches were left out.
+    """
     phases = plan_build(recipe)
     progress = FinishedPhases(recipe.work)
-    first = next((i for i, phase in enumerate(phases) if not progress.finished(phase)), None)
-    if first is None:
-        # Nothing vouches for a stage that an earlier run has worked on since.
-        first = len(phases) - 1
-    for phase in phases[:first]:
+    source_is_ready = progress.finished(phases[0])
+    if not source_is_ready:
+        progress.forget(phases)
+        _StepRunner(recipe, build_environment(env), run_log).run_phase(phases[0], None, progress)
+    recipe = replace(recipe, builtin=recipe.builtin.as_applied_in(phases[0].folder))
+    on_patched(recipe)
+    phases = plan_build(recipe)
+    # The last one is always done: nothing vouches for a stage that an earlier run has worked on.
+    unfinished = (i for i in range(1, len(phases)) if not progress.finished(phases[i]))
+    first = next(unfinished, len(phases) - 1)
+    for phase in phases[:first] if source_is_ready else ():
         run_log.reporter.note(f"kept from an earlier run: {phase.steps[0].heading.title}")
         progress.copy_logs(phase, run_log.folder)
     progress.forget(phases[first:])
@@ -41,11 +55,9 @@ def build_stage(recipe: Recipe, env: Mapping[str, str], run_log: RunLog) -> None
     run_log.reporter.note(
         f"building with -j{recipe.jobs}: about {max(round(ahead / 60), 1)} min on an idle machine"
     )
-    for index in range(first, len(phases)):
-        progress.prepare(phases[index], phases[index - 1] if index else None)
-        for step in phases[index].steps:
-            runner.run(step)
-        progress.finish(phases[index], run_log.folder)
+    for previous, phase in pairwise(phases[first - 1 :]):
+        runner.run_phase(phase, previous, progress)
+    return recipe
 
 
 class _StepRunner:
@@ -57,7 +69,13 @@ class _StepRunner:
         work = recipe.work
         self._tree = fast.Tree(work / "source", work / "build", work / "fast", recipe.jobs, env)
 
-    def run(self, step: Step) -> None:
+    def run_phase(self, phase: Phase, previous: Phase | None, progress: FinishedPhases) -> None:
+        progress.prepare(phase, previous)
+        for step in phase.steps:
+            self._run(step)
+        progress.finish(phase, self._run_log.folder)
+
+    def _run(self, step: Step) -> None:
         started, typical = time.monotonic(), step.seconds(self._recipe.jobs)
         with self._run_log.step(step.heading, typical * self._pace) as log, writing_to(step.cwd):
             self._carry_out(step, log)

@@ -36,7 +36,7 @@ def gather_inputs(options: InstallOptions, env: Mapping[str, str], run_log: RunL
     with run_log.step(log_heading("source")) as log:
         source = expected.recipe.source
         if not options.source.source_dir:
-            source = obtain(options.source, expected.cache, env, reporter)
+            source = obtain(expected.options.source, expected.cache, env, reporter)
         reporter.note(f"    Open MPI {source.version}: {source.name}")
         # The copies serve replay.sh, whatever becomes of the user's files.
         patches = copy_patches(expected.recipe.patches, run_log.folder / "patches")
@@ -47,6 +47,8 @@ def gather_inputs(options: InstallOptions, env: Mapping[str, str], run_log: RunL
             found = _with_downloads(found, env, reporter)
         except DownloadError as error:  # of a dependency that nobody asked for
             found = _with_downloads(found.with_dependencies(error.message), env, reporter)
+        builtin = found.recipe.builtin.copied_to(run_log.folder / "builtin-patches")
+        found = found.with_recipe(builtin=builtin)
         for archive in found.recipe.archives:
             log.write(f"{archive.name}\n  from {archive.origin}\n  SHA-256 {archive.sha256}\n")
         was, now = expected.recipe, found.recipe

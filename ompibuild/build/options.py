@@ -44,6 +44,7 @@ class InstallOptions:
     dry_run: bool = False
     configure_args: tuple[str, ...] = ()
     patch: tuple[Path, ...] = ()
+    stock: bool | None = None  # None: our patches, unless the prefix holds a build without them
     pins: tuple[str, ...] = ()  # from a recipe: the SHA-256 of each dependency's archives
 
 
@@ -97,6 +98,7 @@ def _refuse_build_flags(options: InstallOptions) -> None:
         "--tarball": options.source.tarball,
         "--source-dir": options.source.source_dir,
         "--patch": options.patch,
+        "--stock" if options.stock else "--no-stock": options.stock is not None,
         "--cuda": options.cuda,
         "--cuda-libdir": options.cuda_libdir,
         **{

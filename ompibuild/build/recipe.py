@@ -1,9 +1,10 @@
 """Everything that decides what gets built, and the configure arguments that follow from it."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ompibuild.build.builtin_patches import BuiltinPatches
 from ompibuild.build.dependency import Dependency
 from ompibuild.build.environment import assigned_in
 from ompibuild.build.options import FOLDER_OPTION
@@ -47,6 +48,8 @@ class Recipe:
     relocatable: bool = False
     plain_make: bool = False
     patches: tuple[Patch, ...] = ()
+    builtin: BuiltinPatches = field(default_factory=BuiltinPatches)
+    stock: bool = False
     outdated: str = ""  # why a source folder needs autogen.pl
 
     @property
@@ -95,6 +98,16 @@ class Recipe:
     @property
     def key(self) -> str:
         """Digests all that changes the built files, apart from where they are installed."""
+        # Which patches apply follows from these too.
+        tried = [
+            (each.name, each.needs, self.builtin.hashes[each.name]) for each in self.builtin.tried
+        ]
+        return fingerprint(self.stock_key, tried) if tried else self.stock_key
+
+    @property
+    def stock_key(self) -> str:
+        """The key of the same build without our patches."""
+        plain = replace(self.anywhere(), on_loader_path=False, hiding=(), builtin=BuiltinPatches())
         # These two always have a place, so that the keys of 0.1.0's builds stay.
         versions = dict.fromkeys(("ucx", "pmix"))
         versions |= {each.name: each.version for each in self.dependencies}
@@ -105,7 +118,7 @@ class Recipe:
             list(versions.values()),
             (self.toolkit.version, self.header_sha256),
             (self.compilers, self.variables, self.modules, self.architecture, self.libc),
-            replace(self.anywhere(), on_loader_path=False, hiding=()).configure_args(),
+            plain.configure_args(),
             self.plain_make,
             *(patch.sha256 for patch in self.patches),
         )
@@ -124,7 +137,7 @@ class Recipe:
             args.append("--disable-mpi-fortran")
         if not self.plain_make:
             args.append("--disable-dependency-tracking")
-        return args + self._users_args_with_our_flags()
+        return self.builtin.with_ident(args + self._users_args_with_our_flags())
 
     def _run_paths(self) -> list[Path]:
         folders = [*dict.fromkeys(each.run_path(self) for each in self.dependencies if each.in_use)]
@@ -181,4 +194,8 @@ class Recipe:
             relocatable=self.relocatable,
             dependencies=homes,
             patches={patch.name: patch.sha256 for patch in self.patches},
+            builtin_patches=self.builtin.applied,
+            left_out_patches=list(self.builtin.left_out),
+            stock=self.stock,
+            stock_key=self.stock_key if self.builtin.tried else "",
         )

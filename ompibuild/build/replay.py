@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from textwrap import wrap
 
+from ompibuild.build.builtin_patches import folder_sha256
 from ompibuild.build.choices import BuildChoices
 from ompibuild.build.plan import plan_build
 from ompibuild.build.recipe import ANY_PREFIX, ANY_WORK
@@ -35,6 +36,8 @@ def dry_run_script(found: BuildChoices) -> str:
 def _dry_run_lines(found: BuildChoices) -> Iterator[str]:
     recipe = found.recipe
     yield from map(one_line_comment, found.lines())
+    for patch in recipe.builtin.tried:
+        yield one_line_comment(f"{patch.name} mends: {patch.mends}")
     for source in recipe.archives:
         if not source.path.exists():
             yield one_line_comment(f"Download {source.name}")
@@ -76,6 +79,7 @@ def replay_script(found: BuildChoices) -> str:
         phases=plan_build(recipe.anywhere()),
         conf_files=default_lines(build, machine_profile(build), use_shm=shm_has_room()),
         conf_marks=(BEGIN, END),
+        folder_sha256=folder_sha256,
         comment=_comment,
         line=_with_variables,
     )

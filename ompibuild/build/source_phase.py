@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from ompibuild.build.recipe import Recipe
+from ompibuild.build.recipe import ANY_WORK, Recipe
 from ompibuild.build.steps import Phase, Step, log_heading, unpack_phase
 from ompibuild.records.check import Check
 from ompibuild.support.files import fingerprint
@@ -25,11 +25,15 @@ def source_phase(recipe: Recipe) -> Phase:
     if recipe.patches:
         applying = ((*_PATCH, f"-p{each.strip}", "-i", str(each.path)) for each in recipe.patches)
         steps.append(Step("patch", log_heading("patch"), folder, tuple(applying)))
+    if recipe.builtin.tried:
+        ours = recipe.builtin.command(replaying=recipe.work == ANY_WORK)
+        steps.append(Step("run", log_heading("builtin-patches"), folder, (ours,)))
     if why_autogen(recipe):
         # Without --force it refuses a release's tarball.
         autogen = (("perl", "autogen.pl", "--force"),)
         steps.append(Step("run", log_heading("autogen"), folder, autogen, 240))
     changes = [patch.sha256 for patch in recipe.patches] + ["autogen"] * bool(why_autogen(recipe))
+    changes += recipe.builtin.hashes.values()
     return replace(phase, steps=tuple(steps), fingerprint=fingerprint(source.sha256, *changes))
 
 

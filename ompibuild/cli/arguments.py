@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ompibuild.openmpi.series import supported_releases
+from ompibuild.source.releases import default_version
 from ompibuild.source.request import SOURCES
 from ompibuild.support.values import path
 
@@ -54,14 +55,14 @@ def add_build_dir(parser: argparse.ArgumentParser) -> None:
 
 def add_source_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
     group = parser.add_argument_group("source")
-    add(group, "--version V", f"Open MPI {supported_releases()} (default: the newest known)")
+    add(group, "--version V", f"Open MPI {supported_releases()} (default: {default_version()})")
     add(group, "--tarball FILE|URL", "build this .tar.gz, .tar.bz2 or .tar.xz")
     add(group, "--sha256 HEX", "the hash that the tarball must have")
     text = "where releases come from (default: auto, which is upstream, else Debian's archive)"
     add(group, "--source", text, choices=SOURCES, default="auto")
     text = "a server or folder in place of upstream's; with --source debian, in place of apt's"
     add(group, "--mirror URL", text)
-    text = "the conda channel of the prebuilt UCX and UCC (default: conda-forge)"
+    text = "the conda channel of the prebuilt UCX or UCC (default: conda-forge)"
     add(group, "--channel NAME|URL|DIR", text)
     add(group, "--offline", "open no connection; use the cache")
     return group

@@ -46,6 +46,9 @@ class Context:
         # A loaded module outranks the site's default install, but not the user's variable.
         if args.command != "install" and not named_prefix(self.env) and install_on_path(self.env):
             unset = [name for name in unset if name != "prefix"]
+        # A recipe and a pack say for themselves whether they have our patches.
+        if args.command == "install" and (args.recipe or args.from_pack):
+            unset = [name for name in unset if name != "stock"]
         settings = read_settings(self.env, unset, self.reporter)
         if default := settings.pop("prefix", None):
             self.env = {**self.env, PREFIX_VARIABLE: str(default)}

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(parser, "--cuda DIR|wheel", text)
     text = "build: get UCX's source; prebuilt: fail without its packages (default: try them)"
     add(parser, "--ucx DIR|auto|build|prebuilt|no", text)
-    add(parser, "--ucc DIR|auto|prebuilt|no", "the same for UCC's packages")
+    add(parser, "--ucc DIR|auto|prebuilt|no", "auto or prebuilt: get UCC's packages too")
     add_cache_dir(parser)
     add_json(parser)
 

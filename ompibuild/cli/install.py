@@ -32,6 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = arguments.add_source_options(parser)
     add(source, "--source-dir DIR", "build a copy of this unpacked tree")
     add(source, "--patch FILE", "apply this patch first; may be repeated", action="append")
+    text = "leave out ompibuild's own patches; --no-stock overrides a recipe or a site's setting"
+    source.add_argument("--stock", action=argparse.BooleanOptionalAction, help=text)
     text = "the CUDA toolkit, or NVIDIA's runtime wheel (default: the best toolkit found)"
     add(parser, "--cuda DIR|wheel", text)
     add(parser, "--cuda-libdir DIR", "the folder of the libcuda.so stub")
@@ -55,7 +57,7 @@ def run(args: argparse.Namespace, context: Context) -> int:
     if separator != "--":
         fix = "put arguments for configure after --; see `ompibuild install --help`"
         raise UsageError(f"unknown argument {redact_word(separator)}", fix=fix)
-    ours = {f"--{name.replace('_', '-')}" for name in vars(args)} - _ALSO_CONFIGURES
+    ours = {f"--{name.replace('_', '-')}" for name in (*vars(args), "no_stock")} - _ALSO_CONFIGURES
     if misplaced := [name for word in extra if (name := word.partition("=")[0]) in ours]:
         raise UsageError(
             f"{misplaced[0]} is ompibuild's option, but all that follows -- goes to configure",

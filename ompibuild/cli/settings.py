@@ -16,9 +16,10 @@ from ompibuild.support.saved import decode_saved, parse_toml
 SITE_FILE = Path("/etc/ompibuild/config.toml")
 FOLDER_KEYS = ("prefix", "cache_dir", "build_dir", "log_dir")
 JOB_KEYS = ("partition", "account", "qos", "constraint")
-KEYS = ("mirror", "channel", *JOB_KEYS, *FOLDER_KEYS)
+KEYS = ("mirror", "channel", "stock", *JOB_KEYS, *FOLDER_KEYS)
 # An account is often a bare number, which TOML would refuse (0123) or change (1_000).
 _BARE_NUMBER = re.compile(r"(?m)^([ \t]*[\w-]+[ \t]*=[ \t]*)([0-9]\w*)(?=[ \t]*(#|$))")
+_SWITCH = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 _ONE_A_LINE = 'write one setting a line, such as: partition = "gpu"'
 
 # A key, or nothing where it cannot be told, with its text or what is wrong with it.
@@ -40,10 +41,15 @@ def read_settings(
             raise value
         elif reporter:
             reporter.warn(f"this command does without a setting: {value.message}", value.fix)
-    return {
-        key: _folder(text, env, origin) if key in FOLDER_KEYS else text
-        for key, (text, origin) in values.items()
-    }
+    return {key: _value(key, text, env, origin) for key, (text, origin) in values.items()}
+
+
+def _value(key: str, text: str, env: Mapping[str, str], origin: str) -> Path | bool | str | None:
+    if key == "stock" and text.lower() not in _SWITCH:
+        raise UsageError(f"the {origin} is neither true nor false", fix="set it to true or false")
+    if key == "stock":
+        return _SWITCH[text.lower()] or None  # false is the default, and not --no-stock
+    return _folder(text, env, origin) if key in FOLDER_KEYS else text
 
 
 def _settings_file(env: Mapping[str, str]) -> Path | None:
@@ -99,6 +105,8 @@ def _entry(written: str, value: object, file: Path) -> _Entry:
             f"unknown key {written} in {file}" + (f"; did you mean {near}?" if near else ""),
             fix=f"use these keys, with no [section] above them: {', '.join(KEYS)}",
         )
+    if key == "stock":
+        return key, str(value)
     if type(value) not in (str, int) or value == "" or "\0" in str(value):
         return key, UsageError(f"{written} in {file} is not a text", fix=f'write {written} = "..."')
     return key, str(value)

@@ -9,6 +9,7 @@ from ompibuild.build.replay import dry_run_script, one_line_comment
 from ompibuild.errors import OmpibuildError
 from ompibuild.events import Reporter
 from ompibuild.installer.earlier import compare
+from ompibuild.installer.faults import left_out_warning, upgrade_warning
 from ompibuild.installer.from_pack import checked_pack
 from ompibuild.prefix.access import Prefix
 from ompibuild.prefix.placing import refuse_another_mpi
@@ -25,6 +26,8 @@ def dry_run(options: InstallOptions, prefix: Prefix, reporter: Reporter) -> tupl
     if options.from_pack:
         pack = checked_pack(options, options.from_pack, prefix.env)
         build, found = pack.build, None
+        if left_out := left_out_warning(build):
+            reporter.warn(left_out.detail, left_out.fix)
         script = _comments(
             f"Nothing is built: the pack holds Open MPI {pack.build.version}.",
             f"Its {len(pack.files)} files are checked, and moved to {options.prefix}",
@@ -64,6 +67,8 @@ def _news(options: InstallOptions, build: Build, found: BuildChoices | None) -> 
             yield "The prefix holds a build. Only the downloads can show whether it is this one."
     elif earlier and compare(options, earlier, build).finished:
         yield f"{options.prefix} already holds this build, so the real run would build nothing."
+        if not options.replace and (upgrade := upgrade_warning(options, earlier.build)):
+            yield from [*upgrade.detail.splitlines(), f"To upgrade it: {upgrade.fix}"]
     elif found and not options.no_cache:
         packs = build_cache.usable_packs(found.cache, found.recipe, found.env, Reporter())
         if pack := next(packs, None):

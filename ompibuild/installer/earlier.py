@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from ompibuild.build.builtin_patches import without_ident
 from ompibuild.build.options import InstallOptions
 from ompibuild.errors import UsageError
 from ompibuild.prefix.placing import changed_and_missing
@@ -30,8 +31,13 @@ class Comparison:
 def compare(options: InstallOptions, earlier: Manifest, build: Build) -> Comparison:
     """Refuses to swap one build for another unasked."""
     there = earlier.build
+    # Another release of ompibuild has other patches, which is no reason to refuse a repeat.
+    other_patches = bool(there.stock_key) and there.stock_key == build.stock_key
+    other_patches &= not options.replace and not options.from_pack
+    if other_patches and there.key != build.key:
+        other_patches = not changed_and_missing(options.prefix, earlier)[1]
     same = (
-        there.key == build.key
+        (there.key == build.key or other_patches)
         and there.relocatable >= build.relocatable
         and Path(earlier.prefix).resolve() == options.prefix.resolve()
     )
@@ -58,9 +64,15 @@ def _facts(build: Build) -> dict[str, Any]:
         **build.dependencies,
         "relocatable": build.relocatable and "yes",
         **{f"patch {name}": sha256[:12] for name, sha256 in build.patches.items()},
+        "ompibuild's patches": _patch_set(build),
         "source sha256": build.source.get("sha256"),
         **{f"toolkit {part}": build.toolkit.get(part) for part in ("root", "version")},
     }
+
+
+def _patch_set(build: Build) -> str:
+    tried = len(build.builtin_patches) + len(build.left_out_patches)
+    return str(tried or "")
 
 
 def _differences(there: Build, wanted: Build) -> list[str]:
@@ -68,7 +80,10 @@ def _differences(there: Build, wanted: Build) -> list[str]:
     pairs = ((name, old.get(name) or "none", new.get(name) or "none") for name in old | new)
     lines = [f"{name}: {was} there, {now} now" for name, was, now in pairs if was != now]
     for when, one, other in (("there", there, wanted), ("now", wanted, there)):
-        only = [word for word in one.configure_args if word not in other.configure_args]
+        theirs = without_ident(other.configure_args)
+        only = [word for word in without_ident(one.configure_args) if word not in theirs]
         if shown := [word for word in only if not word.startswith(_FOLLOW_FROM_OTHER_CHOICES)]:
             lines.append(f"configure arguments only {when}: {' '.join(shown)}")
+    if not lines and there.key != wanted.key and there.stock_key == wanted.stock_key != "":
+        lines.append("another release of ompibuild patched it")
     return lines

@@ -24,11 +24,11 @@ def fetch_sources(
     """`flags` holds --ucx and --ucc, where they were given."""
     sources = [add_to_cache(resolve.obtain(request, cache, env, reporter), cache, reporter)]
     ucx = flags.get("ucx", DEFAULT)
-    ucc = flags.get("ucc", ucx if ucx in (DEFAULT, "prebuilt") else "no")
+    ucc = flags.get("ucc", "no")
     if ucx == "build":
         sources.append(resolve.obtain_ucx(request, cache, env, reporter))
     asked = "prebuilt" in (ucx, ucc)
-    names = [name for name, word in (("ucx", ucx), ("ucc", ucc)) if word in (DEFAULT, "prebuilt")]
+    names = ["ucx"] * (ucx in (DEFAULT, "prebuilt")) + ["ucc"] * (ucc in ("auto", "prebuilt"))
     try:
         for package in dict.fromkeys(each for name in names for each in packages_for(name)):
             sources.append(
@@ -37,7 +37,7 @@ def fetch_sources(
     except (DownloadError, MissingError) as error:
         if asked or isinstance(error, WrongFileError):
             raise could_not_get("the prebuilt packages", [error], "use --ucx no") from None
-        text = f"{error.message}; an offline install will be without the prebuilt UCX and UCC"
+        text = f"{error.message}; an offline install will be without the prebuilt UCX"
         reporter.warn(text, "name a --channel that has them; --ucx no ends this warning")
     return sources
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ompibuild.build import build_cache
 from ompibuild.build.choices import BuildChoices
-from ompibuild.build.dependencies.defaults import keeps_stack
 from ompibuild.build.execute import build_stage
 from ompibuild.build.inputs import gather_inputs
 from ompibuild.build.options import InstallOptions, validate
+from ompibuild.build.recipe import Recipe
 from ompibuild.build.replay import replay_script
 from ompibuild.build.shadowing import shadow_checks
 from ompibuild.build.steps import log_heading
@@ -23,6 +23,7 @@ from ompibuild.errors import OmpibuildError, UsageError
 from ompibuild.events import Reporter
 from ompibuild.installer.dry_run import dry_run
 from ompibuild.installer.earlier import compare
+from ompibuild.installer.faults import left_out_warning, upgrade_warning
 from ompibuild.installer.from_pack import checked_pack
 from ompibuild.installer.own_files import lacking_files
 from ompibuild.prefix.access import Prefix
@@ -126,6 +127,7 @@ class _Installation:
             self._mend_settings()
             self._add_own_files(found)
             build, report = self.earlier.build, self._verify(protecting=False)
+            self._as_built(found, build)
         else:
             self.prefix.require_rights(self.earlier.files if self.earlier else ())
             make_private(self.work.parent)
@@ -134,13 +136,14 @@ class _Installation:
                 self._reuse(origin)
             else:
                 build = self._reuse_or_build(origin)
+            found = self._as_built(found, build)
             for name, file in self._lacking_files(self.root, build, found).items():
                 file.write(self.root / name)
             report = self._place_and_verify(build)
             self._mend_settings()
         if self.from_cache and report and report.exit_code == 1:
             self.reporter.note(f"This build came from the cache; {_BUILD_ANEW}.")
-        self._tell_of_upgrade(build)
+        self._tell_of_faults(build)
         self._remember()
         if self.work.exists() and is_private(self.work.parent):
             remove_tree(self.work)
@@ -175,13 +178,11 @@ class _Installation:
             else:
                 self.reporter.note(f"added {', '.join(files)}")
 
-    def _tell_of_upgrade(self, build: Build) -> None:
-        kept = self.earlier and keeps_stack(self.options) and not self.options.from_pack
-        if kept and build.dependencies.keys().isdisjoint(("ucc", "ofi")):
-            self.reporter.note(
-                "This install has no UCC, which makes Allreduce on GPU buffers over 100 times "
-                "faster.\n  to upgrade it, repeat this command with --replace"
-            )
+    def _tell_of_faults(self, build: Build) -> None:
+        repeated = self.earlier and not self.options.replace and not self.options.from_pack
+        upgrade = upgrade_warning(self.options, build) if repeated else None
+        for check in filter(None, [left_out_warning(build), upgrade]):
+            self.reporter.warn(check.detail, check.fix)
 
     def _origin(self) -> Pack | BuildChoices:
         if self.options.from_pack:
@@ -189,7 +190,18 @@ class _Installation:
                 self.reporter.warn(check.detail, check.fix)
             return checked_pack(self.options, self.options.from_pack, self.env)
         found = gather_inputs(self.options, self.env, self.run_log)
+        self._write_replay(found)
+        return found
+
+    def _write_replay(self, found: BuildChoices) -> None:
         write_text(self.run_log.folder / "replay.sh", replay_script(found), 0o755)
+
+    def _as_built(self, found: BuildChoices | None, build: Build) -> BuildChoices | None:
+        """The choices and the logs, once it is known which of our patches were left out."""
+        if found and found.recipe.key == build.key and build.left_out_patches:
+            found = found.with_recipe(builtin=found.recipe.builtin.only(build.builtin_patches))
+            self._write_replay(found)
+            self.run_log.record(build=asdict(found.recipe.describe()))
         return found
 
     def _already_installed(self, earlier: Manifest, build: Build) -> bool:
@@ -218,11 +230,15 @@ class _Installation:
                         self.reporter.warn(f"not using a cached build: {'; '.join(why)}")
                     else:
                         self.from_cache = True
-                        return pack.build
-            build_stage(recipe, self.env, self.run_log)
+                        return replace(pack.build, stock=recipe.stock)
+
+            def on_patched(patched: Recipe) -> None:
+                self._as_built(found, patched.describe())
+
+            recipe = build_stage(recipe, self.env, self.run_log, on_patched)
             self._check_stage(recipe.describe())
             if cached:
-                self._store(found)
+                self._store(found.with_recipe(builtin=recipe.builtin))
         return recipe.describe()
 
     def _reuse(self, pack: Pack) -> None:

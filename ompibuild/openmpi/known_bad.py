@@ -1,10 +1,10 @@
 """Releases that are known to fail with some compiler or toolkit. The list is in series.toml."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from ompibuild.openmpi.calls import call_faults
+from ompibuild.openmpi.calls import CallFault, call_faults
 from ompibuild.openmpi.series import nearest_series
 from ompibuild.records.check import Check
 from ompibuild.support.versions import within
@@ -95,15 +95,23 @@ def deleted_option_checks(version: str, configure_args: Sequence[str]) -> list[C
     return checks
 
 
-def wrong_data_checks(version: str, *, under_ucx: bool) -> list[Check]:
-    """The calls in which this release is known to give wrong data."""
+def _cure(fault: CallFault) -> str:
+    if fault.patch:
+        return "take ompibuild's patches with --no-stock --replace, or "
+    return f"take {fault.mended_in} or later, or " if fault.mended_in else ""
+
+
+def wrong_data_checks(
+    version: str, *, under_ucx: bool, patches: Collection[str] = ()
+) -> list[Check]:
+    """The calls in which this release is known to give wrong data, with these of our patches."""
     return [
         Check(
             "known-fault",
             "warn",
             f"in Open MPI {version}, {fault.problem} ({fault.source})",
-            f"take {fault.mended_in} or later, or " * bool(fault.mended_in) + "avoid that call",
+            f"{_cure(fault)}avoid that call",
         )
         for fault in call_faults(version, "ucx" if under_ucx else "no-ucx")
-        if "wrong" in fault.statuses
+        if "wrong" in fault.statuses and fault.patch not in patches
     ]

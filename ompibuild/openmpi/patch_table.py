@@ -2,10 +2,14 @@
 
 import functools
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ompibuild.records.reader import convert
-from ompibuild.support.saved import table_beside
+from ompibuild.support.saved import parse_toml
 from ompibuild.support.versions import within
+
+# Beside the table, each patch has a folder with hooks.patch and our own files.
+FOLDER = Path(__file__).with_name("patches")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +23,7 @@ class BuiltinPatch:
 @functools.cache
 def all_patches() -> list[BuiltinPatch]:
     """In the order in which they are applied."""
-    rows = table_beside(__file__, "patches/patches.toml")
+    rows = parse_toml((FOLDER / "patches.toml").read_text(encoding="utf-8"))
     return [convert({"name": name, **row}, BuiltinPatch) for name, row in rows.items()]
 
 

@@ -29,15 +29,19 @@ class Profile:
         return {"coll_ucc_enable": "0", **pml, **self.mca, **self.ucc}
 
 
+def ucc_mends() -> dict[str, str]:
+    """The settings without which UCC hangs where ranks mix host and GPU memory."""
+    return dict(table_beside(__file__, "profiles.toml")["ucc_mends"])
+
+
 def all_profiles() -> dict[str, Profile]:
     table, profiles = table_beside(__file__, "profiles.toml"), {}
     for name, row in table["profiles"].items():
         groups = (table["groups"][group] for group in row.get("mca", ()))
         mca = {key: value for group in groups for key, value in group.items()}
         needs = frozenset(row.get("needs", ()))
-        profiles[name] = Profile(
-            name, row["title"], needs, row.get("pml", ""), mca, row.get("ucc", {})
-        )
+        ucc = row["ucc"] | ucc_mends() if "ucc" in row else {}
+        profiles[name] = Profile(name, row["title"], needs, row.get("pml", ""), mca, ucc)
     return profiles
 
 

@@ -42,6 +42,7 @@ class Build:
     # Ours that were tried and did not apply. With `stock`, and in 0.1.0, none was tried.
     left_out_patches: list[str] = field(default_factory=list)
     stock: bool = False  # --stock was given
+    stock_key: str = ""  # what `key` would be without our patches, where any was tried
 
     def __post_init__(self) -> None:
         for name, folder in (("ucx", self.ucx), ("pmix", self.pmix)):

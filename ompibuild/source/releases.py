@@ -61,6 +61,18 @@ def versions(project: Project, *, debian: bool) -> list[str]:
     return sorted(found, key=parse_version)
 
 
+def default_version(project: Project = OPEN_MPI, *, debian: bool = False) -> str:
+    if project is OPEN_MPI and not debian:
+        return str(table()["default"])
+    return versions(project, debian=debian)[-1]
+
+
+def was_default(release: Release) -> bool:
+    """Whether some ompibuild takes this file when no release is named."""
+    earlier = () if release.debian else table()["earlier_defaults"]
+    return release.version in (default_version(debian=release.debian), *earlier)
+
+
 def version_in(name: str, project: Project = OPEN_MPI) -> str:
     """The version that a release's file or folder name shows, or ""."""
     found = re.match(project.name + r"[-_]v?(\d{1,4}\.\d{1,4}\.\d{1,4})(?!\d)", name, re.ASCII)
@@ -72,7 +84,7 @@ def named_version(text: str) -> str:
     found = re.fullmatch(r"v?(\d{1,4}(?:\.\d{1,4}){0,2})", text.strip().lower(), re.ASCII)
     listed = versions(OPEN_MPI, debian=False)
     if not found:
-        fix = f"name one such as {listed[-1]}; for a prerelease or a snapshot, use --tarball"
+        fix = f"name one such as {default_version()}; for a prerelease or a snapshot, use --tarball"
         raise UsageError(f"--version {text.strip()[:40]!r} is not a release number", fix=fix)
     version = str(parse_version(found[1]))
     if series := [release for release in listed if release.startswith(f"{version}.")]:
@@ -85,6 +97,5 @@ def named_version(text: str) -> str:
 def require_supported(version: str) -> None:
     """The one place that refuses a release which ompibuild cannot build."""
     if reason := why_unsupported(version):
-        newest = versions(OPEN_MPI, debian=False)[-1]
-        fix = f"take {supported_releases()}, such as --version {newest}"
+        fix = f"take {supported_releases()}, such as --version {default_version()}"
         raise UsageError(f"Open MPI {version} is not supported: {reason}", fix=fix)

@@ -76,7 +76,7 @@ def _named_version(request: SourceRequest) -> str | None:
 def _listed(
     project: Project, version: str | None, sha256: str | None, *, from_debian: bool
 ) -> list[Release]:
-    version = version or releases.versions(project, debian=from_debian)[-1]
+    version = version or releases.default_version(project, debian=from_debian)
     return [
         file
         for file in releases.known(project)
@@ -86,7 +86,7 @@ def _listed(
 
 def _unlisted(project: Project, version: str | None, sha256: str | None) -> list[Release]:
     """A hash does not tell which of a release's files it belongs to."""
-    version = version or releases.versions(project, debian=False)[-1]
+    version = version or releases.default_version(project)
     suffixes = _SUFFIXES if sha256 else _SUFFIXES[:1]
     return [Release(f"{project.name}-{version}{suffix}", version, sha256) for suffix in suffixes]
 

@@ -17,6 +17,7 @@ from ompibuild.prefix.settings import installed_profile, users_settings
 from ompibuild.records.manifest import Build
 from ompibuild.records.runlog import LogHeading, RunLog
 from ompibuild.support.units import MIB, exact_size
+from ompibuild.tuning.cases import REQUIRED, broken_cases, patient
 from ompibuild.tuning.result import PRESENT, Trial, best_trial, score
 
 CALLS = ("sendrecv", "allreduce", "reduce_scatter", "bcast", "allgather", "alltoall")
@@ -72,7 +73,7 @@ def candidates(prefix: Path, build: Build) -> list[Candidate]:
 def run_trials(
     wanted: list[Candidate], launch: Launch, env: Mapping[str, str], run_log: RunLog
 ) -> list[Trial]:
-    _require_gpus(replace(launch, timeout=max(launch.timeout, Launch.timeout)), env, run_log)
+    _require_gpus(patient(launch), env, run_log)
     trials = [_trial(each, launch, env, run_log) for each in wanted]
     # Once more for the present one and its rival: the difference between two launches is noise.
     rival = best_trial(trials[0], trials[1:])
@@ -80,7 +81,33 @@ def run_trials(
         if trial.status == "right" and rival is not trials[0] and trial in (trials[0], rival):
             again = _trial(wanted[place], launch, env, run_log, "-again")
             trials[place] = replace(again, scores=[*trial.scores, *again.scores])
+    _rule_out_breakers(trials, wanted, launch, env, run_log)
     return trials
+
+
+def _rule_out_breakers(
+    trials: list[Trial],
+    wanted: list[Candidate],
+    launch: Launch,
+    env: Mapping[str, str],
+    run_log: RunLog,
+) -> None:
+    """Try the cases on the present settings, and on each winner until one gets them right."""
+    trial, broken_now = trials[0], None
+    while True:
+        variables = wanted[trials.index(trial)].variables
+        broken = broken_cases(trial.profile, launch, {**env, **variables}, run_log)
+        broken_now = broken if broken_now is None else broken_now
+        faults = [
+            each for cell, each in broken.items() if cell in REQUIRED or cell not in broken_now
+        ]
+        if faults and trial.status == "right":
+            trial.status = "wrong" if faults[0].status == "wrong" else "crash"
+            trial.detail = f"{faults[0].name}: {faults[0].detail}"
+        best = best_trial(trials[0], trials[1:])
+        if not best or best is trial or best is trials[0]:
+            return
+        trial = best
 
 
 def _require_gpus(launch: Launch, env: Mapping[str, str], run_log: RunLog) -> None:

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ompibuild.checks.calls.cells import calls_probe
 from ompibuild.checks.commands import DEVICES
 from ompibuild.checks.reinstall import reinstall_command
 from ompibuild.errors import UsageError
@@ -20,6 +21,7 @@ from ompibuild.records.check import Check
 from ompibuild.records.manifest import Build, Manifest, read_manifest
 from ompibuild.records.reader import convert
 from ompibuild.records.runlog import RunLog
+from ompibuild.tuning.cases import cells_by_ranks, patient
 from ompibuild.tuning.result import PRESENT, TuneResult, best_trial
 from ompibuild.tuning.trials import candidates, run_trials
 
@@ -105,6 +107,10 @@ def _dry_run(options: TuneOptions, build: Build, env: Mapping[str, str]) -> Tune
     possible = (each for each in candidates(options.prefix, build) if not each.held_back_by)
     probes = [DEVICES, *(probe for each in possible for probe in each.probes(launch.ranks))]
     commands = [str(probe.command(launch, logs / "ranks", env)) for probe in probes]
+    # These run for the files as they stand, and again with the variables of a profile that wins.
+    for ranks, cells in cells_by_ranks(launch):
+        probe = calls_probe(cells, patient(launch).timeout)
+        commands.append(str(probe.command(launch.with_ranks(ranks), logs / "ranks", env)))
     return replace(result, commands=commands)
 
 
@@ -129,7 +135,8 @@ def _measure(
     why = "the present settings failed"
     if present.status == "right":
         why = f"it is {min(present.scores) / max(best.scores):.1f} times as fast"
-    if "ucc" in build.dependencies and "ucc" not in "".join(all_profiles()[best.profile].needs):
+    drops_ucc = "ucc" in build.dependencies and not all_profiles()[best.profile].ucc
+    if drops_ucc and not build.builtin_patches:
         detail = "without UCC, MPI_Iallreduce and MPI_Ireduce crash on GPU buffers"
         result.checks.append(
             Check("ucc", "warn", detail, "if you use them: ompibuild tune --reset")

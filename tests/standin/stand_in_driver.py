@@ -1,7 +1,7 @@
 """The real command line, for the stand-in project, which can launch no MPI program.
 
 Its host checks are therefore one: the installed ompi_info runs and is not of the broken flavour.
-Variables make a flavour fail on the GPU, give tune its winner, and arm killer.py.
+Variables make a flavour fail on the GPU, give tune its winner, name our patches, and arm killer.py.
 """
 
 import importlib
@@ -15,6 +15,7 @@ from ompibuild.checks.report import VerifyReport
 from ompibuild.checks.stage import check_stage
 from ompibuild.cli.main import main
 from ompibuild.installer import install as installer
+from ompibuild.openmpi import patch_table
 from ompibuild.records.check import Check
 from ompibuild.source import packages
 from ompibuild.tuning import tune
@@ -46,6 +47,8 @@ def run_trials(candidates, launch, env, run_log):
 if __name__ == "__main__":
     if table := os.environ.get("STANDIN_PACKAGES"):
         packages.table_beside = lambda *_: json.loads(Path(table).read_text())
+    if patches := os.environ.get("STANDIN_PATCHES"):
+        patch_table.FOLDER = Path(patches)
     installer.run_checks = run_checks
     installer.check_stage = lambda *args, run_program: check_stage(*args, run_program=False)
     if "STANDIN_BEST_PROFILE" in os.environ:

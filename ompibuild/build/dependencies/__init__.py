@@ -28,7 +28,7 @@ FLAGS = (
     DependencyFlag(
         "ucc",
         ("auto", "prebuilt", "no"),
-        "UCC, for fast reductions (default: the one that fits a default or prebuilt UCX)",
+        "UCC for reductions, which breaks some correct programs (default: no)",
         ucc.choose,
     ),
     DependencyFlag(

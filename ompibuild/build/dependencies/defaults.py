@@ -23,14 +23,15 @@ def completed_flags(
         flags.setdefault("ucx", "auto")
     elif installed and keeps_stack(options):
         flags |= _flags_of(installed)
+    if installed and not options.replace and flags.get("ucx", "prebuilt") == "prebuilt":
+        flags = _ucc_of(installed) | flags
     if "ucx" not in flags and "ofi" not in flags and libfabric_network():
         flags["ofi"] = DEFAULT
     for_libfabric = flags.get("ofi", "no") != "no"
     if flags.get("ofi") == "auto" and not (libfabric_network() or find_libfabric(env)):
         for_libfabric = False
     flags.setdefault("ucx", "auto" if for_libfabric and "ucc" not in flags else DEFAULT)
-    # --ucx DIR, auto and build meant no UCC before there was a flag for it.
-    flags.setdefault("ucc", {DEFAULT: DEFAULT, "prebuilt": DEFAULT}.get(str(flags["ucx"]), "no"))
+    flags.setdefault("ucc", "no")
     return flags
 
 
@@ -42,6 +43,13 @@ def keeps_stack(options: InstallOptions) -> bool:
 def _flags_of(installed: Build) -> dict[str, str]:
     """So that a repeat is neither refused nor rebuilt where today's default is another."""
     has = installed.dependencies
+    if has.get("ucx") == BUNDLED:
+        return {"ucx": "prebuilt"}
     if has.keys().isdisjoint(("ucc", "ofi")):
         return {"ucx": "auto" if "ucx" in has else "no"}
-    return {"ucx": "prebuilt"} if has.get("ucx") == BUNDLED else {}
+    return {}
+
+
+def _ucc_of(installed: Build) -> dict[str, Path | str]:
+    """Until 0.2.0 UCC came unasked, with the default UCX and with --ucx prebuilt."""
+    return {"ucc": "auto"} if "ucc" in installed.dependencies else {}

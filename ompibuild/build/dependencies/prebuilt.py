@@ -52,7 +52,7 @@ def prebuilt(name: str, bundle: str, why: str, choosing: Choosing) -> Dependency
         bundle=bundle,
         sources=tuple(each.source(choosing.request, choosing.cache) for each in wanted),
         choice=f"{name.upper()} {wanted[0].version}, prebuilt, inside the prefix: {why}",
-        optional=choosing.flags["ucx"] == DEFAULT and choosing.flags["ucc"] in (DEFAULT, "no"),
+        optional=choosing.flags["ucx"] == DEFAULT and choosing.flags["ucc"] == "no",
     )
 
 

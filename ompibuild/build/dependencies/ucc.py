@@ -1,20 +1,21 @@
 """UCC: the site's or conda-forge's, whichever fits the UCX that was chosen."""
 
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ompibuild.build.dependencies.defaults import DEFAULT
 from ompibuild.build.dependencies.prebuilt import prebuilt, why_not_prebuilt
 from ompibuild.build.dependency import Choosing, Dependency
 from ompibuild.build.options import require_buildable
 from ompibuild.build.recipe import Recipe
 from ompibuild.errors import UsageError
 from ompibuild.machine.ucc import Ucc, find_ucc, inspect_ucc
+from ompibuild.openmpi.profiles import ucc_mends
 from ompibuild.openmpi.series import nearest_series
 from ompibuild.records.check import Check
 from ompibuild.source.packages import packages_for
 from ompibuild.support.versions import in_order, parse_version
 
-_TAKE_THE_PAIR = "take the prebuilt pair with --ucx prebuilt, or use --ucc no"
+_TAKE_THE_PAIR = "take the prebuilt pair with --ucx prebuilt --ucc prebuilt, or use --ucc no"
 
 
 def why_no_ucc(release: str) -> str:
@@ -29,7 +30,7 @@ def choose(choosing: Choosing) -> Dependency | None:
     wanted, ucx = choosing.flags["ucc"], choosing.chosen.get("ucx")
     if wanted == "no":
         return None
-    if wanted in (DEFAULT, "auto"):
+    if wanted == "auto":
         return _best_fit(ucx, choosing) if ucx else None
     if reason := why_no_ucc(choosing.release):
         raise UsageError(reason, fix="take a newer release with --version, or use --ucc no")
@@ -59,10 +60,9 @@ def _best_fit(ucx: Dependency, choosing: Choosing) -> Dependency | None:
         if not reason or choosing.flags["ucx"] == "prebuilt":
             return prebuilt("ucc", ucx.bundle or "ucc", "it fits that UCX", choosing)
         reason = f"none on this machine has CUDA and fits its UCX, and {reason}"
-    detail = (
-        f"building without UCC ({reason}), so Allreduce on GPU buffers is over 100 times slower"
+    choosing.warnings.append(
+        Check("ucc", "warn", f"building without UCC: {reason}", _TAKE_THE_PAIR)
     )
-    choosing.warnings.append(Check("ucc", "warn", detail, _TAKE_THE_PAIR))
     return None
 
 
@@ -81,3 +81,9 @@ def _site_ucc(found: Ucc, why: str) -> Dependency:
 class SiteUcc(Dependency):
     def configure_args(self, recipe: Recipe) -> list[str]:
         return [f"--with-ucc={self.root}"]  # Open MPI has no --with-ucc-libdir
+
+    def checks(self, recipe: Recipe, env: Mapping[str, str]) -> Iterator[Check]:
+        """Its ucc.conf is the site's, so install cannot write these there."""
+        settings = " ".join(f"{name}={value}" for name, value in ucc_mends().items())
+        detail = "the site's UCC can hang in Allreduce where ranks mix host and GPU memory"
+        yield Check("ucc", "warn", detail, f"in your jobs, export {settings}")

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from ompibuild.build.dependencies.defaults import DEFAULT
 from ompibuild.build.dependencies.prebuilt import prebuilt, why_not_prebuilt
-from ompibuild.build.dependencies.ucc import why_no_ucc
 from ompibuild.build.dependency import Choosing, Dependency
 from ompibuild.build.options import require_buildable
 from ompibuild.build.recipe import Recipe
@@ -24,8 +23,7 @@ from ompibuild.support.process import which
 from ompibuild.support.versions import major, within
 
 SLOW_WITHOUT = (
-    "Allreduce on GPU buffers is over 100 times slower, Iallreduce and windows fail on them, and a "
-    "program that starts MPI before CUDA needs `ompibuild run`"
+    "windows fail on GPU buffers, and a program that starts MPI before CUDA needs `ompibuild run`"
 )
 
 
@@ -58,12 +56,10 @@ def _default(choosing: Choosing) -> Dependency | None:
     if found := find_cuda_ucx(env):
         return site_ucx(found, "found on this machine")
     reason = why_not_prebuilt("ucx", choosing)
-    if ucc != "no":
-        reason = reason or why_no_ucc(choosing.release) or why_not_prebuilt("ucc", choosing)
     if not reason:
         return prebuilt("ucx", "ucx", "this machine has no UCX with CUDA", choosing)
-    detail = f"building without the prebuilt UCX and UCC ({reason}). Without them, {SLOW_WITHOUT}"
-    fix = "once they can be had, repeat this with --replace; --ucx no ends this warning"
+    detail = f"building without the prebuilt UCX ({reason}). Without it, {SLOW_WITHOUT}"
+    fix = "once it can be had, repeat this with --replace; --ucx no ends this warning"
     choosing.warnings.append(Check("ucx", "warn", detail, fix))
     return None
 

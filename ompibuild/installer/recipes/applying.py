@@ -6,12 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ompibuild.build.builtin_patches import patch_sha256
 from ompibuild.build.dependencies import FLAGS
 from ompibuild.errors import UsageError
 from ompibuild.events import Reporter
 from ompibuild.installer.recipes.describing import recipe_of_manifest
 from ompibuild.installer.recipes.file import PREFIX_MARK, PatchEntry, RecipeFile, read_recipe
 from ompibuild.machine.modules import loaded_modules
+from ompibuild.openmpi.patch_table import all_patches
 from ompibuild.records.manifest import RECIPE_PATH, read_manifest
 from ompibuild.source import releases
 from ompibuild.source.patches import read_patch
@@ -42,6 +44,11 @@ def with_recipe(
         flags["pins"] = tuple(recipe.pins.values())
     for switch in ("relocatable", "plain_make"):
         flags[switch] = given.get(switch) or getattr(recipe, switch)
+    if recipe.stock:
+        flags.setdefault("stock", True)
+    if not flags.get("stock") and (changed := _changed_patches(recipe)):
+        text = f"these patches have changed since the recipe was written: {', '.join(changed)}"
+        reporter.warn(text, "for the very same build, use the ompibuild that wrote the recipe")
     more = given.get("configure_args", ())
     own = (word.replace(PREFIX_MARK, str(given["prefix"])) for word in recipe.configure_args)
     # So that the same command, repeated on the prefix that it made, asks for the same build.
@@ -51,6 +58,11 @@ def with_recipe(
         text = f"the recipe's build had modules that are not loaded: {' '.join(missing)}"
         reporter.warn(text, "load them first, if this build should be the same")
     return flags, {**env, **recipe.variables}
+
+
+def _changed_patches(recipe: RecipeFile) -> list[str]:
+    today = {patch.name: patch_sha256(patch.name) for patch in all_patches()}
+    return [name for name, sha256 in recipe.builtin_patches.items() if today.get(name) != sha256]
 
 
 def _load(named: Path) -> tuple[RecipeFile, Path]:

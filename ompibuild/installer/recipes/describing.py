@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from ompibuild.build.builtin_patches import without_ident
 from ompibuild.build.choices import BuildChoices
 from ompibuild.build.environment import SEARCH_VARIABLES, assigned_in
 from ompibuild.build.options import FOLDER_OPTION
@@ -71,6 +72,8 @@ def _common(
         dependencies={**flags}
         if flags["ucx"] == "no"
         else {**flags, "ucc": flags.get("ucc", "no")},
+        stock=build.stock,
+        builtin_patches=build.builtin_patches,
         relocatable=build.relocatable,
         configure_args=arguments,
         modules=build.modules,
@@ -107,7 +110,7 @@ def _portable(word: str, prefix: Path) -> str:
 
 def _users_arguments(build: Build) -> list[str]:
     """Undoes Recipe.configure_args, which puts ours first and adds to LDFLAGS and CPPFLAGS."""
-    words = list(build.configure_args)
+    words = without_ident(build.configure_args)
     if _NOT_PLAIN in words:
         words = words[words.index(_NOT_PLAIN) + 1 :]
     else:

@@ -37,6 +37,7 @@ class RecipeFile:
     source_dir: str = ""
     source: str = ""
     sha256: str = ""
+    stock: bool = False
     cuda: str = ""
     cuda_libdir: str = ""
     dependencies: dict[str, str] = field(default_factory=dict)  # in the file, each is a key
@@ -46,6 +47,7 @@ class RecipeFile:
     modules: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     pins: dict[str, str] = field(default_factory=dict)
+    builtin_patches: dict[str, str] = field(default_factory=dict)  # a record, and no choice
     patches: list[PatchEntry] = field(default_factory=list)
 
 
@@ -80,10 +82,10 @@ def read_recipe(path: Path) -> RecipeFile:
     _refuse_unknown(recipe.variables, BUILD_VARIABLES, path, "variables")
     for entry in table.get("patches", ()):
         _refuse_unknown(entry, ("file", "sha256"), path, "patches")
-    for name, sha256 in recipe.pins.items():
-        if not re.fullmatch("[0-9a-f]{64}", sha256):
+    for section, hashes in (("pins", recipe.pins), ("builtin_patches", recipe.builtin_patches)):
+        for name in (name for name in hashes if not re.fullmatch("[0-9a-f]{64}", hashes[name])):
             fix = "keys that are not pins go above the first [section]"
-            raise UsageError(f"{name} under [pins] in {path} is not a SHA-256", fix=fix)
+            raise UsageError(f"{name} under [{section}] in {path} is not a SHA-256", fix=fix)
     return recipe
 
 

@@ -16,6 +16,8 @@ AC_SUBST([with_cuda_libdir])
 
 AC_ARG_WITH([flavour], [], [], [with_flavour=plain])
 AC_DEFINE_UNQUOTED([FLAVOUR], ["$with_flavour"], [What tells two builds apart])
+AC_ARG_WITH([ident-string], [], [], [with_ident_string=%VERSION%])
+AC_DEFINE_UNQUOTED([IDENT], ["`echo $with_ident_string | sed s/%VERSION%/5.0.7/`"], [As in Open MPI])
 AC_CONFIG_FILES([Makefile ompi.pc])
 AC_OUTPUT
 echo "CUDA support: $cuda"

@@ -8,6 +8,7 @@ int main(void) {
     const char *stage = getenv("OPAL_DESTDIR") ? getenv("OPAL_DESTDIR") : "";
     const char *parts[] = {"accelerator:cuda", "btl:smcuda", "rcache:gpusm", "rcache:rgpusm"};
     printf("ompi:version:full:5.0.7\nflavour:%s\n", flavour());
+    printf("ident:%s\n", IDENT);
     printf("path:prefix:%s%s\npath:pkglibdir:%s%s\n", stage, prefix(), stage, plugins());
     printf("mca:mpi:base:param:mpi_built_with_cuda_support:value:%s\n",
            strcmp(flavour(), "no-cuda") ? "true" : "false");
