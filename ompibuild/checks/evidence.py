@@ -17,7 +17,7 @@ from ompibuild.checks.commands import (
 from ompibuild.checks.links.findings import LinkFindings
 from ompibuild.checks.paths import transports_of
 from ompibuild.checks.python_ranks import lacking_packages
-from ompibuild.checks.reinstall import reinstall_command
+from ompibuild.checks.reinstall import reinstall_command, upgrade_command
 from ompibuild.checks.report import CheckResults
 from ompibuild.errors import MissingError, UsageError
 from ompibuild.launch.rank_table import RankRow, rank_table
@@ -120,16 +120,22 @@ class Evidence:
 
     @property
     def to_default(self) -> str:
-        """How to get UCX and UCC, or nothing where they are in use."""
-        if self.under_ucx and self.info.is_on("coll_ucc_enable"):
-            return ""
+        """How to get all our patches and UCX, or nothing where they are in use."""
         if not self.build:
-            return "take an Open MPI with UCX and UCC: ompibuild install --prefix DIR"
-        if "ofi" in self.build.dependencies:  # UCX is not for that network
+            return "take an Open MPI with ompibuild's patches: ompibuild install --prefix DIR"
+        if self.build.left_out_patches or not self.build.builtin_patches:
+            command = upgrade_command(self.prefix, self.build)
+            return f"build it again with all of ompibuild's patches: {command}"
+        if self.under_ucx or "ofi" in self.build.dependencies:  # UCX is not for that network
             return ""
-        if "ucc" not in self.build.dependencies:
-            return f"add UCX and UCC: {reinstall_command(self.prefix, self.build, with_ucc=True)}"
-        return f"switch UCX and UCC back on: {self.to_default_settings}"
+        if "ucx" not in self.build.dependencies:
+            return f"add UCX: {reinstall_command(self.prefix, self.build, with_ucx=True)}"
+        return f"switch UCX back on: {self.to_default_settings}"
+
+    @property
+    def to_ucx(self) -> str:
+        for_libfabric = self.build and "ofi" in self.build.dependencies
+        return "" if self.under_ucx or for_libfabric else self.to_default
 
     @property
     def to_default_settings(self) -> str:

@@ -7,10 +7,13 @@ from ompibuild.support.units import MIB
 
 ID = "gpu-memory"
 _REUSE = "the program must change: reuse its MPI buffers, as a memory pool does"
-_BOUND = "with UCX 1.22 or later, export UCX_CUDA_IPC_CACHE_MAX_SIZE=256M"
+_BOUND = (
+    "with UCX 1.22 or later, export UCX_CUDA_IPC_CACHE_MAX_SIZE=256M, or more than the whole "
+    "allocations that a rank sends from, if those are larger"
+)
 
 
-def check_gpu_memory(run: RankRun, *, under_ucx: bool, to_default: str) -> Check:
+def check_gpu_memory(run: RankRun, *, under_ucx: bool, to_ucx: str) -> Check:
     """It is unbounded if the last rounds still lost a quarter of what they freed."""
     if not run.finished:
         check = failed(ID, "the rounds of allocate, send, free", run.result, _REUSE)
@@ -20,6 +23,6 @@ def check_gpu_memory(run: RankRun, *, under_ucx: bool, to_default: str) -> Check
     figures = f"{max(held, 0) // MIB:,} MiB stay taken after a rank freed {freed // MIB:,} MiB"
     if held - held_before < (freed - freed_before) / 4:
         return Check(ID, "pass", f"{figures} of MPI buffers, and that is not growing")
-    first = _BOUND if under_ucx else to_default
+    first = _BOUND if under_ucx else to_ucx
     fix = f"{first}; else {_REUSE}" if first else _REUSE
     return Check(ID, "warn", f"GPU memory leaks: {figures} of MPI buffers, and that grows", fix)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from ompibuild.checks.commands import HARDWARE
+from ompibuild.checks.commands import HARDWARE, HOST_PINGPONG
 from ompibuild.checks.evidence import Evidence
 from ompibuild.checks.hardware import RankHardware, check_hardware
 from ompibuild.checks.hardware_paths import Pair, against_hardware, transports_named
 from ompibuild.checks.paths import Transports, transports_of
 from ompibuild.checks.transports import check_gpu_path
+from ompibuild.checks.ucx import lacking_module
 from ompibuild.ranks.probes.hardware.facts import Hardware
 from ompibuild.records.check import Check
 
@@ -35,4 +36,7 @@ def _paths(e: Evidence) -> Iterator[tuple[Pair, Transports]]:
 
 
 def judge_gpu_path(e: Evidence) -> Check:
-    return against_hardware(check_gpu_path(e.run(e.gpu_pingpong)), _paths(e), _by_rank(e))
+    check = check_gpu_path(e.run(e.gpu_pingpong))
+    if e.under_ucx and (no_cuda := lacking_module(e.run(HOST_PINGPONG), "cuda")):
+        return Check(check.id, "warn", f"{check.detail}\n{no_cuda.detail}", no_cuda.fix)
+    return against_hardware(check, _paths(e), _by_rank(e))

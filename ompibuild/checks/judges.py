@@ -94,7 +94,7 @@ def judge_cupy(e: Evidence) -> Check:
 
 def judge_mpi_first(e: Evidence) -> Check:
     return transports.check_mpi_first(
-        e.run(commands.MPI_FIRST_PINGPONG), e.run(e.gpu_pingpong), e.ranks, e.to_default
+        e.run(commands.MPI_FIRST_PINGPONG), e.run(e.gpu_pingpong), e.ranks, e.to_ucx
     )
 
 
@@ -128,14 +128,16 @@ def judge_calls(e: Evidence) -> Check:
     )
     if gpu_run and not exclusive and e.results.holds("c-program"):
         e.start_ahead("c-gpu", lambda session: programs.check_c_gpu(session, e.wrapper))
-    meaning = Meaning(e.info.version, e.route, e.to_default)
+    patches = frozenset(e.build.builtin_patches if e.build else ())
+    ucc = e.info.is_on("coll_ucc_enable")
+    meaning = Meaning(e.info.version, e.route, e.to_default, patches, ucc)
     e.calls = CallTrial(e.session, meaning, gpu_run, exclusive=exclusive)
     e.calls.run()
     return findings.check_calls(e.calls.results)
 
 
 def judge_stack(e: Evidence) -> Check | None:
-    if not (e.calls and e.build and "ucc" in e.build.dependencies):
+    if not (e.calls and e.build and e.build.dependencies.keys() & {"ucx", "ucc"}):
         return None
     profile = installed_profile(e.prefix) or machine_profile(e.build)
     pml = transports_of(e.run(HOST_PINGPONG)).pml
@@ -150,7 +152,7 @@ def judge_gpu_memory(e: Evidence) -> Check:
     run = e.calls.timed_run if e.calls else None
     if not (run and run.finished and run.ranks[0].held):
         run = e.session.with_ranks(2).probe(commands.LEAK)
-    return check_gpu_memory(run, under_ucx=e.under_ucx, to_default=e.to_default)
+    return check_gpu_memory(run, under_ucx=e.under_ucx, to_ucx=e.to_ucx)
 
 
 def judge_shared_memory(e: Evidence) -> Check:

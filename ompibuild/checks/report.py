@@ -106,7 +106,7 @@ class CheckResults:
         """The verdict, the exit code, and one sentence that says why."""
         warnings = [check.id for check in self.checks if check.status == "warn"]
         known = wrong_but_known(calls)
-        fault = f"a known fault of this release gives wrong data in {known}" if known else ""
+        fault = f"a known fault of this install gives wrong data in {known}" if known else ""
         if self.failures:
             return (
                 "fail",

@@ -1,4 +1,4 @@
-"""Whether the UCX and UCC that an install's profile names carried its calls."""
+"""Whether what an install's profile names, UCX and perhaps UCC, carried its calls."""
 
 import re
 from collections.abc import Iterable
@@ -20,4 +20,6 @@ def check_stack(profile: Profile, pml: str, outputs: Iterable[str], fix: str) ->
         idle.append("UCC took no reduction" + (f" (it says: {said[0].strip()})" if said else ""))
     if not idle:
         return Check("stack", "pass", f"the profile {profile.name} is in use: {profile.title}")
-    return Check("stack", "warn", f"{'; '.join(idle)}, so GPU programs will be slow", fix)
+    return Check(
+        "stack", "warn", f"the profile {profile.name} is not in use: {'; '.join(idle)}", fix
+    )

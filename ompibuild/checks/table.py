@@ -100,7 +100,8 @@ def _pingpong(check_id: str, scope: Scope, needs: str, usual: Probe) -> Iterator
 
     def retry(e: Evidence) -> Check:
         without = replace(probe(e), settings={**usual.settings, **commands.WITHOUT_UCX})
-        return ucx.describe_retry(judge(e, e.session.probe(without)))
+        no_cuda = ucx.lacking_module(e.run(HOST_PINGPONG), "cuda") if scope == "gpu" else None
+        return ucx.describe_retry(judge(e, e.session.probe(without)), no_cuda)
 
     yield CheckRow(check_id, scope, needs, lambda e: judge(e, e.run(probe(e))), usual, shown=True)
     yield CheckRow("ob1-retry", scope, "", retry, when=failed_under_ucx)

@@ -6,6 +6,7 @@ from typing import Any
 from ompibuild.checks.commands import MPI_FIRST_SIZES
 from ompibuild.checks.paths import IPC, UCX, transports_of
 from ompibuild.checks.transfers import check_transfer, wrong_messages
+from ompibuild.checks.ucx import lacking_module
 from ompibuild.launch.rank_table import RankRow
 from ompibuild.launch.session import RankRun
 from ompibuild.ranks.probes.results import Point, TimedLink, timed_links
@@ -77,14 +78,12 @@ def _check_link(run: RankRun, timed: TimedLink) -> Check:
     )
 
 
-def check_mpi_first(
-    run: RankRun, cuda_first: RankRun, places: list[RankRow], to_default: str
-) -> Check:
+def check_mpi_first(run: RankRun, cuda_first: RankRun, places: list[RankRow], to_ucx: str) -> Check:
     fix = (
         "start the program with `ompibuild run -n 2 -- PROGRAM`, or it must change: call "
         "cudaFree(0) before MPI_Init, or cupy.cuda.runtime.free(0) before importing mpi4py's MPI"
     )
-    fix = f"{to_default}; else {fix}" if to_default else fix
+    fix = f"{to_ucx}; else {fix}" if to_ucx else fix
     transfer = check_transfer("mpi-first", "GPU", run, MPI_FIRST_SIZES, places)
     lead = "when MPI starts before CUDA"
     if wrong_messages(run):
@@ -112,10 +111,9 @@ def check_network(run: RankRun, hosts_wanted: int) -> Check:
     over_tcp = "tcp" in (transports.ucx if transports.pml == "ucx" else transports.btls)
     route = transports.route
     if over_tcp and all(rank.infiniband for rank in run.ranks):
-        return Check(
-            "network",
-            "warn",
-            f"the hosts talk over TCP ({route}), although they have InfiniBand",
-            "build with a UCX that has InfiniBand and CUDA: ompibuild install --ucx DIR",
-        )
+        detail = f"the hosts talk over TCP ({route}), although they have InfiniBand"
+        if no_module := lacking_module(run, "ib"):
+            return Check("network", "warn", f"{detail}: {no_module.detail}", no_module.fix)
+        fix = "build with a UCX that has InfiniBand and CUDA: ompibuild install --ucx DIR"
+        return Check("network", "warn", detail, fix)
     return Check("network", "pass", f"{hosts[link[0]]}, {hosts[link[1]]} talk through {route}")

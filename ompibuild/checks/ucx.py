@@ -1,9 +1,11 @@
-"""Which UCX the ranks loaded, and whether a failure is UCX's."""
+"""Which UCX the ranks loaded, with which modules, and whether a failure is UCX's."""
 
 from pathlib import Path
 
+from ompibuild.checks.hardware import some_of
 from ompibuild.checks.paths import transports_of
 from ompibuild.launch.session import RankRun
+from ompibuild.machine.ucx_modules import cannot_load, fix_for
 from ompibuild.openmpi.ompi_info import OmpiInfo
 from ompibuild.records.check import Check
 from ompibuild.records.manifest import BUNDLED, bundled_folder
@@ -26,6 +28,16 @@ def _belongs(file: Path, root: Path) -> bool:
     return any(twin.resolve() == file.resolve() for twin in twins)
 
 
+def lacking_module(run: RankRun, module: str) -> Check | None:
+    """A warning if UCX could not load this module, cuda or ib, on a host that has a use for it."""
+    errors = {r.host: r.ucx_load_errors[module] for r in run.ranks if module in r.ucx_load_errors}
+    if not errors:
+        return None
+    error = next(iter(errors.values()))
+    detail = f"on {some_of(list(errors))}, UCX {cannot_load(module, error)}"
+    return Check("ucx", "warn", detail, fix_for(error))
+
+
 def check_ucx(run: RankRun, root: Path | None) -> Check | None:
     """None where the ranks loaded no UCX."""
     loaded = [Path(file) for name in _LIBRARIES for file in run.loaded(name)]
@@ -41,6 +53,11 @@ def check_ucx(run: RankRun, root: Path | None) -> Check | None:
             f"take other UCXs off LD_LIBRARY_PATH, or build again with --ucx {root}, "
             "which puts it on the run path",
         )
+    # An idle UCX needs no CUDA. Without InfiniBand, that may be the very reason why it is idle.
+    modules = ("cuda", "ib") if pml == "ucx" else ("ib",)
+    if lacking := [check for name in modules if (check := lacking_module(run, name))]:
+        details, fixes = zip(*((check.detail, check.fix) for check in lacking), strict=True)
+        return Check("ucx", "warn", "\n".join(details), "\n".join(fixes))
     folders = " and ".join(dict.fromkeys(str(file.parent) for file in loaded))
     return Check("ucx", "pass", f"the ranks loaded the UCX in {folders}, which {role}")
 
@@ -50,11 +67,14 @@ def ran_under_ucx(run: RankRun, info: OmpiInfo) -> bool:
     return transports_of(run).pml == "ucx" or info.values.get("pml") == "ucx"
 
 
-def describe_retry(retry: Check) -> Check:
-    """`retry` is the same ping-pong again, without UCX."""
+def describe_retry(retry: Check, no_cuda: Check | None = None) -> Check:
+    """`retry` is the same ping-pong again, without UCX. `no_cuda` is from `lacking_module`."""
     if retry.status == "fail":
         detail = f"it fails without UCX too, so look beyond UCX: {retry.detail}"
         return Check("ob1-retry", "fail", detail, retry.fix)
+    if no_cuda:
+        detail = f"{no_cuda.detail}; with pml ob1: {retry.detail}"
+        return Check("ob1-retry", "warn", detail, no_cuda.fix)
     return Check(
         "ob1-retry",
         "warn",

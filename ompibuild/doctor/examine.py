@@ -19,6 +19,7 @@ from ompibuild.machine.driver import Driver, find_driver, find_smi
 from ompibuild.machine.hardware import find_hardware
 from ompibuild.machine.modules import available_cuda_modules, loaded_modules
 from ompibuild.machine.toolkits import Toolkit, find_toolkits
+from ompibuild.machine.ucx_modules import prebuilt_module_checks
 from ompibuild.records.check import Check
 from ompibuild.redact import redact_word
 from ompibuild.support.units import free_space
@@ -112,6 +113,7 @@ def examine_machine(
         fit.gcc_fits_nvcc(compilers.cxx, toolkit),
         fit.cupy_fits(wheels, driver, toolkit),
         *network.checks(),
+        *(prebuilt_module_checks(driver, env, root) if network.takes_prebuilt else ()),
         inherited.stub_check(env),
         inherited.other_mpi_check(mpis),
         inherited.mca_check(variables),

@@ -27,10 +27,13 @@ class NetworkFacts:
         if self.ucc:
             yield Check("ucc", "pass", f"UCC {self.ucc.version} in {self.ucc.root}, with CUDA")
         elif self.ucx:
-            detail = "no UCC with CUDA fits that UCX, and Allreduce on GPU buffers needs one"
-            yield Check("ucc", "warn", detail, "install with --ucc DIR, or with --ucx prebuilt")
+            yield Check("ucc", "skip", "no UCC with CUDA fits that UCX; only --ucc needs one")
         if self.needs_libfabric:
             yield libfabric_check(self.libfabric, self.needs_libfabric)
+
+    @property
+    def takes_prebuilt(self) -> bool:
+        return not (self.ucx or self.needs_libfabric or why_unfit_here())
 
     def _ucx_check(self) -> Check:
         if ucx := self.ucx:
@@ -44,7 +47,7 @@ class NetworkFacts:
             detail = "this machine has InfiniBand, but no UCX with CUDA, threads and headers"
             fix = "install will take the prebuilt one; name the site's own with --ucx DIR"
             return Check("ucx", "warn", detail, fix)
-        return Check("ucx", "skip", "no UCX with CUDA; install will take the prebuilt UCX and UCC")
+        return Check("ucx", "skip", "no UCX with CUDA; install will take the prebuilt one")
 
 
 def find_network_facts(env: Mapping[str, str], root: Path) -> NetworkFacts:

@@ -1,11 +1,12 @@
 """What is known of MPI calls on GPU buffers: promises, faults of a release, and ways round them."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from ompibuild.openmpi.series import nearest_series
-from ompibuild.records.call_result import CallResult
+from ompibuild.openmpi.series import all_series
+from ompibuild.records.call_result import CallResult, CallStatus
 from ompibuild.records.reader import convert
 from ompibuild.support.saved import table_beside
 from ompibuild.support.versions import within
@@ -16,14 +17,15 @@ Route = Literal["no-ucx", "ucx", "ucx-tcp"]
 @dataclass(frozen=True, kw_only=True)
 class _Pattern:
     calls: str
-    variant: str | None = None
-    statuses: tuple[str, ...] = ()
+    variant: str = ".*"
+    statuses: tuple[CallStatus, ...] = ()
     memory: tuple[str, ...] = ()
+    ucc: bool = False
 
     def fits(self, cell: CallResult) -> bool:
         return (
             _names(self.calls, cell)
-            and self.variant in (None, cell.variant)
+            and bool(re.fullmatch(self.variant, cell.variant))
             and cell.status in (self.statuses or [cell.status])
             and cell.memory in (self.memory or [cell.memory])
         )
@@ -31,8 +33,7 @@ class _Pattern:
 
 @dataclass(frozen=True, kw_only=True)
 class Advice(_Pattern):
-    instead: str
-    mended_by_default: bool = False
+    fix: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,10 +52,19 @@ def _names(pattern: str, cell: CallResult) -> bool:
     return bool(re.fullmatch(pattern, cell.call.removeprefix("MPI_")))
 
 
-def call_faults(version: str, route: Route) -> list[CallFault]:
-    faults = convert(nearest_series(version).call_faults, list[CallFault])
-    of_release = (fault for fault in faults if within(version, fault.releases))
-    return [fault for fault in of_release if route in (fault.routes or [route])]
+def call_faults(
+    version: str, route: Route, patches: Collection[str] = (), *, ucc: bool = False
+) -> list[CallFault]:
+    """Those that an install has. `patches` names ours that it was built with."""
+    rows = [row for series in all_series() for row in series.call_faults]
+    return [
+        fault
+        for fault in convert(rows, list[CallFault])
+        if within(version, fault.releases)
+        and route in (fault.routes or [route])
+        and fault.patch not in patches
+        and (ucc or not fault.ucc)
+    ]
 
 
 def is_promised(cell: CallResult, *, under_ucx: bool) -> bool:
@@ -66,12 +76,6 @@ def is_promised(cell: CallResult, *, under_ucx: bool) -> bool:
     return cell.memory == "host" or (cell.memory == "device" and listed)
 
 
-def advice_for(cell: CallResult) -> Advice:
+def advice_for(cell: CallResult, *, ucc: bool) -> str:
     rows = convert(table_beside(__file__, "calls.toml")["advice"], list[Advice])
-    return next(row for row in rows if row.fits(cell))
-
-
-def often_break() -> list[tuple[str, str]]:
-    """Each call with its variant."""
-    names = table_beside(__file__, "calls.toml")["often_break"]
-    return [(call, variant) for call, _, variant in (name.partition(" ") for name in names)]
+    return next(row.fix for row in rows if row.fits(cell) and (ucc or not row.ucc))

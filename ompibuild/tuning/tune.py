@@ -47,7 +47,7 @@ def tune(options: TuneOptions, env: Mapping[str, str], reporter: Reporter) -> Tu
     if len(profiles_for(build.dependencies)) == 1:
         summary = (
             "This install has no UCX, so there is nothing to choose between. "
-            f"To get it: {reinstall_command(prefix.path, build, with_ucc=True)}"
+            f"To get it: {reinstall_command(prefix.path, build, with_ucx=True)}"
         )
         return TuneResult(str(prefix.path), best=PRESENT, summary=summary)
     writes = not (options.dry_run or options.measure_only)

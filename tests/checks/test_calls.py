@@ -63,7 +63,7 @@ def test_a_write_past_the_buffers_end_is_wrong(session):
 def test_a_crash_that_upstream_does_not_rule_out_warns_and_is_not_tried_again(session):
     launcher = CallLauncher(session(FAULT_CRASH="MPI_Iallreduce"), PLAIN.explain)
     (crashing, sound) = wanted = on("device", "Iallreduce Reduce")
-    launcher.run_side_by_side(into_lanes({2: wanted, 3: wanted}, 2))
+    launcher.run_side_by_side(into_lanes({2: wanted, 3: wanted}, 2, PLAIN.faults))
     statuses = {key: cell.status for key, cell in launcher.results.items()}
     assert [statuses[crashing, 2], statuses[crashing, 3]] == ["crash", "skip"]
     assert [statuses[sound, 2], statuses[sound, 3]] == ["right", "right"]
@@ -95,7 +95,7 @@ def test_ranks_that_never_start_are_no_pass(session):
 @pytest.mark.stress
 def test_memory_that_stays_taken_without_bound_warns(session, holds, status):
     run = session(STANDIN_HOLDS_MIB=holds).probe(LEAK)
-    assert check_gpu_memory(run, under_ucx=False, to_default="").status == status
+    assert check_gpu_memory(run, under_ucx=False, to_ucx="").status == status
 
 
 def test_a_known_fault_warns_in_its_releases_only_and_the_verdict_names_it(step_log):
@@ -134,5 +134,7 @@ def test_a_large_job_tries_the_calls_that_have_a_check_of_their_own():
 def test_each_cell_is_in_just_one_lane(count):
     cells = {ranks: cells_for(gpu=True, ranks=ranks) for ranks in (2, 3, 8)}
     for ranks, wanted in cells.items():
-        placed = [cell for lane in into_lanes(cells, count) for cell in lane.get(ranks, ())]
+        placed = [
+            cell for lane in into_lanes(cells, count, PLAIN.faults) for cell in lane.get(ranks, ())
+        ]
         assert sorted(placed) == sorted(wanted)

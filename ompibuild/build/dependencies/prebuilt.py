@@ -1,6 +1,6 @@
 """A dependency that comes as conda-forge's packages, trimmed and put inside the prefix."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,12 +10,16 @@ from ompibuild.build.recipe import Recipe
 from ompibuild.build.steps import Phase, Step, log_heading
 from ompibuild.errors import MissingError
 from ompibuild.events import Reporter
+from ompibuild.machine.driver import find_driver
+from ompibuild.machine.ucx_modules import prebuilt_module_checks
+from ompibuild.records.check import Check
 from ompibuild.records.runlog import LogHeading
 from ompibuild.source import packages
 from ompibuild.source.failures import DownloadError, WrongFileError, could_not_get
 from ompibuild.source.request import SourceRequest
 from ompibuild.support.files import fingerprint
 
+_DRIVER_SECONDS = 2.0  # after that, the kernel module's version stands in for nvidia-smi's
 _UNPACK = 'for part in pkg info; do unzip -p "$0" "$part-*" | tar -x --zstd -C "$1"; done'
 # Every replacement is as long as what it replaces. The first two make the private names, of files
 # and of symbol versions. The last two take the place of the folder that conda built in: rdma-core
@@ -57,6 +61,11 @@ def prebuilt(name: str, bundle: str, why: str, choosing: Choosing) -> Dependency
 
 
 class Prebuilt(Dependency):
+    def checks(self, recipe: Recipe, env: Mapping[str, str]) -> Iterable[Check]:
+        if self.name != "ucx":
+            return ()
+        return prebuilt_module_checks(find_driver(env, timeout=_DRIVER_SECONDS), env)
+
     def download(
         self, request: SourceRequest, cache: Path, env: Mapping[str, str], reporter: Reporter
     ) -> Dependency:

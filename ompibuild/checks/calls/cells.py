@@ -6,12 +6,24 @@ from typing import NamedTuple
 
 from ompibuild.checks.commands import TRACE_UCC
 from ompibuild.launch.session import Probe
-from ompibuild.openmpi.calls import often_break
-from ompibuild.ranks.probes.calls.table import ENTRIES, HUGE, STRIDED, numbers_of
+from ompibuild.openmpi.calls import CallFault
+from ompibuild.ranks.probes.calls.table import (
+    COSTLY,
+    ENTRIES,
+    IN_PLACE,
+    MIXED,
+    SESSION_FIRST,
+    SPAWN,
+    STRIDED,
+    numbers_of,
+)
+from ompibuild.records.call_result import CallResult
 
 RANK_COUNTS = (2, 3)
 # --timeout is for a launch, and a call gets this share of it: 10 s of the usual 120.
 _SHARE_OF_TIMEOUT, _LEAST_SECONDS = 1 / 12, 2.0
+# In the time of one more launch: what a call that ends its launch costs, and all the sound ones.
+_COSTS, _COST_OF_THE_SOUND = {"wrong": 1, "crash": 1, "hang": 5}, 4
 
 
 class Cell(NamedTuple):
@@ -32,8 +44,16 @@ def _on(memories: str, numbers: Sequence[int]) -> list[Cell]:
 
 
 _MAIN = numbers_of("Send Isend Sendrecv Bcast Allreduce Allgather Alltoall")
+# These have faults of their own on the host, which a GPU buffer need not meet.
+_ALSO_ON_HOST = [
+    *numbers_of("Sendrecv", "unaligned stride"),
+    *numbers_of("Allreduce", "uint8 overflow"),
+    *numbers_of("Allreduce", "REAL16"),
+]
 TIMED = [
     *_on("device", numbers_of("Bcast Allreduce Reduce Reduce_scatter_block Allgather Alltoall")),
+    *_on("device", numbers_of("Iallreduce Allreduce_init Scan Exscan")),
+    *_on("device", numbers_of("Allreduce Reduce", IN_PLACE)),
     *_on("device", numbers_of("Sendrecv", STRIDED)),
     *_on("pool vmm", numbers_of("Sendrecv")),
 ]
@@ -43,9 +63,17 @@ def cells_for(*, gpu: bool, ranks: int) -> list[Cell]:
     """Two ranks and three try every call. A larger job tries the main ones."""
     memory = "device" if gpu else "host"
     if ranks not in RANK_COUNTS:
-        return _on(memory, _MAIN + numbers_of("Reduce_scatter_block"))
-    every = [n for n, entry in enumerate(ENTRIES) if entry.variant != HUGE or ranks == 2]
-    return _on(memory, every) + _on("pool vmm host" if gpu else "", _MAIN)
+        mixed = numbers_of("Allreduce", MIXED) if gpu else []
+        return _on(memory, _MAIN + numbers_of("Reduce_scatter_block") + mixed)
+    every = [n for n, entry in enumerate(ENTRIES) if entry.variant not in COSTLY or ranks == 2]
+    others = _on("pool vmm host", _MAIN) + _on("host", _ALSO_ON_HOST)
+    return _on(memory, every) + (others if gpu else [])
+
+
+def for_one_launch(cells: Sequence[Cell]) -> Sequence[Cell]:
+    """The first of these cells that can share a launch. A session that starts MPI needs its own."""
+    shared = list(itertools.takewhile(lambda cell: cell.variant != SESSION_FIRST, cells))
+    return shared or cells[:1]
 
 
 def seconds_for_a_call(timeout: float) -> float:
@@ -61,19 +89,33 @@ def calls_probe(cells: Sequence[Cell], timeout: float, *, timed: bool = False) -
     return Probe("each_call", ("timed" if timed else "checked", seconds, *lists), TRACE_UCC)
 
 
-def into_lanes(cells: Mapping[int, Sequence[Cell]], count: int) -> list[dict[int, list[Cell]]]:
+def _cost(cell: Cell, faults: Sequence[CallFault]) -> int:
+    """How many launches' time it is likely to add."""
+    usual = (
+        fault.statuses[0]
+        for fault in faults
+        if fault.fits(CallResult(cell.call, cell.variant, cell.memory, 2, fault.statuses[0]))
+    )
+    starts_processes = int(cell.variant in (SESSION_FIRST, SPAWN))
+    return max([starts_processes, *(_COSTS.get(status, 0) for status in usual)])
+
+
+def into_lanes(
+    cells: Mapping[int, Sequence[Cell]], count: int, faults: Sequence[CallFault]
+) -> list[dict[int, list[Cell]]]:
     """Share out cells, by number of ranks, among `count` lanes of launches.
 
-    Each crash costs a launch, so the calls that often end one come last, or get lanes of their own.
+    Each crash costs a launch, so the calls with known faults come last, and are spread evenly.
     """
     sound_lanes = 2 if count > 3 else 1
-    risky = [Cell("device", *numbers_of(call, variant)) for call, variant in often_break()]
+    costs = {cell: _cost(cell, faults) for wanted in cells.values() for cell in wanted}
+    loads, places = [_COST_OF_THE_SOUND * (lane < sound_lanes) for lane in range(count)], {}
+    for cell in sorted(filter(costs.get, costs), key=lambda cell: -costs[cell]):
+        places[cell] = loads.index(min(loads))
+        loads[places[cell]] += costs[cell]
     lanes: list[dict[int, list[Cell]]] = [{} for _ in range(count)]
     for ranks, wanted in cells.items():
-        sound = [cell for cell in wanted if cell not in risky]
-        for cell in [*sound, *(cell for cell in risky if cell in wanted)]:
-            place = min(ranks - 2, sound_lanes - 1)
-            if cell in risky and count > 1:
-                place = sound_lanes + risky.index(cell) % (count - sound_lanes)
+        for cell in sorted(wanted, key=lambda c: (c in places, c.variant == SESSION_FIRST)):
+            place = places.get(cell, min(ranks - 2, sound_lanes - 1))
             lanes[place].setdefault(ranks, []).append(cell)
     return lanes

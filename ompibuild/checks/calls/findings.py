@@ -36,8 +36,8 @@ def _name(cell: CallResult, cells: Sequence[CallResult]) -> str:
 def _why(cell: CallResult) -> str:
     if NOT_PROMISED in cell.detail:
         return "; Open MPI does not promise that on GPU buffers"
-    _, known, release = cell.detail.partition(KNOWN_FAULT)
-    return f"; {known}{release}" if known else ""
+    _, known, owner = cell.detail.partition(KNOWN_FAULT)
+    return f"; {known}{owner}" if known else ""
 
 
 def problems(cells: Sequence[CallResult]) -> list[Check]:

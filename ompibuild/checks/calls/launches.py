@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from ompibuild.checks.calls.cells import Cell, calls_probe
+from ompibuild.checks.calls.cells import Cell, calls_probe, for_one_launch
 from ompibuild.checks.failures import failed
 from ompibuild.launch.session import RankRun, Session
 from ompibuild.ranks.probes.results import Outcome
@@ -56,10 +56,11 @@ class CallLauncher:
         """Returns the first launch."""
         session, first = self._session.with_ranks(ranks), None
         while cells and not self._stopped.is_set():
-            probe = calls_probe(cells, session.launch.timeout, timed=timed)
+            batch = for_one_launch(cells)
+            probe = calls_probe(batch, session.launch.timeout, timed=timed)
             run = session.probe(probe, logged=False)
             self.outputs.append(run.result.output[:_MOST_KEPT])
-            results = [self._explain(result) for result in _results_of(run, cells)]
+            results = [self._explain(result) for result in _results_of(run, batch)]
             # The crash report of a known limit would make a sound install's log read as a failure.
             if any(result.fails or result.detail.startswith(NOT_STARTED) for result in results):
                 session.log_output(run.result.output[:_MOST_LOGGED])

@@ -1,16 +1,19 @@
 """Whether a result is slow or already known, and what mends it on this install."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from ompibuild.openmpi.calls import Route, advice_for, call_faults, is_promised
+from ompibuild.openmpi.calls import CallFault, Route, advice_for, call_faults, is_promised
 from ompibuild.records.call_result import BROKEN, CallResult
 
 SLOWER_BY = 10
+# Ranks that share a GPU wait 150 us for each turn on it, which says nothing about a quick call.
+_NEVER_SLOW_SECONDS = 1e-3
 NOT_PROMISED = "which Open MPI does not promise on GPU buffers"
-KNOWN_FAULT = "a known fault of Open MPI"
+KNOWN_FAULT = "a known fault of "
 _SUSPECT = (
-    "run `ompibuild explain` on the log, unset the variables that `ompibuild doctor` lists, "
-    "or take a newer release; if it stays, "
+    "run `ompibuild explain` on the log, and unset the variables that `ompibuild doctor` lists; "
+    "if it stays, "
 )
 
 
@@ -20,31 +23,49 @@ def ratio(cell: CallResult) -> float:
 
 @dataclass(frozen=True)
 class Meaning:
-    """`to_default` is what gives this install UCX and UCC; it is empty where they are in use."""
+    """`patches` names ours that were applied, and `ucc` says whether UCC is switched on.
+
+    `to_default` is what gives this install all our patches and UCX; it is empty where it has them.
+    """
 
     version: str
     route: Route
     to_default: str
+    patches: frozenset[str] = frozenset()
+    ucc: bool = False
+
+    @cached_property
+    def faults(self) -> list[CallFault]:
+        return call_faults(self.version, self.route, self.patches, ucc=self.ucc)
 
     def explain(self, cell: CallResult) -> CallResult:
-        if cell.status == "right" and ratio(cell) > SLOWER_BY:
+        takes_long = (cell.seconds or 0) > _NEVER_SLOW_SECONDS
+        if cell.status == "right" and takes_long and ratio(cell) > SLOWER_BY:
             cell = replace(cell, status="slow", detail=f"{ratio(cell):,.0f} times")
         if cell.status not in (*BROKEN, "slow"):
             return cell
-        advice = advice_for(cell)
-        fix = f"the program must change: {advice.instead}"
-        if advice.mended_by_default and self.to_default:
-            fix = f"{self.to_default}; else {fix}"
+        fix = self.to_default or advice_for(cell, ucc=self.ucc)
         if cell.status == "slow":
             return replace(cell, fix=fix)
-        for fault in call_faults(self.version, self.route):
-            if fault.fits(cell):
-                if fault.way_round:
-                    fix = f"{fault.way_round}; else {fix}"
-                if fault.mended_in:
-                    fix = f"install Open MPI {fault.mended_in} or later; else {fix}"
-                detail = f"{cell.detail}, {KNOWN_FAULT} {self.version}"
-                return replace(cell, known=True, detail=detail, fix=fix)
-        if cell.status != "wrong" and not is_promised(cell, under_ucx=self.route != "no-ucx"):
+        if fault := next((fault for fault in self.faults if fault.fits(cell)), None):
+            return self._known(cell, fault, fix)
+        if not self._must_work(cell):
             return replace(cell, known=True, detail=f"{cell.detail}, {NOT_PROMISED}", fix=fix)
         return replace(cell, fix=_SUSPECT + fix)
+
+    def _known(self, cell: CallResult, fault: CallFault, fix: str) -> CallResult:
+        if fault.ucc and self.patches:  # it was asked for, and only going without it helps
+            fix = fault.way_round
+        elif fault.way_round:
+            fix = "; else ".join(filter(None, [self.to_default, fault.way_round]))
+        owner = "UCC" if fault.ucc else f"Open MPI {self.version}"
+        if fault.routes == ("no-ucx",):
+            owner += " without UCX"
+        return replace(cell, known=True, detail=f"{cell.detail}, {KNOWN_FAULT}{owner}", fix=fix)
+
+    def _must_work(self, cell: CallResult) -> bool:
+        """With our patches every call must, but for file I/O that the file system turns down."""
+        turned_down = cell.status == "refused" and cell.call.startswith("MPI_File_")
+        if cell.status == "wrong" or (self.patches and not turned_down):
+            return True
+        return is_promised(cell, under_ucx=self.route != "no-ucx")

@@ -25,6 +25,7 @@ class CallTrial:
     ) -> None:
         self._session, self._gpu_run, self._exclusive = session, gpu_run, exclusive
         self._launcher = CallLauncher(session, meaning.explain)
+        self._faults = meaning.faults
         self.allreduce_layer = ""
         self.timed_run: RankRun | None = None
         self._local = not session.launch.leaves_this_host(session.env)
@@ -60,7 +61,7 @@ class CallTrial:
                     self._launcher.skip(cell, ranks, "each GPU takes only one process")
                 elif cell.variant == HUGE and self._room() < _ROOM_FOR_HUGE:
                     self._launcher.skip(cell, ranks, "it needs 6 GiB that are known to be free")
-        self._launcher.run_side_by_side(into_lanes(self._cells, self._lane_count()))
+        self._launcher.run_side_by_side(into_lanes(self._cells, self._lane_count(), self._faults))
         if self._gpu_run:
             self._time(self._gpu_run)
 

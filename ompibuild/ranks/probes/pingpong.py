@@ -15,6 +15,7 @@ from typing import Any
 from .driver import DeviceMemory
 from .memory import Buffers, CupyMemory, HostMemory
 from .results import ResultFile, TimedLink, Transfer, checked_links, timed_links
+from .ucx_modules import load_errors
 
 # Bytes behind each message, which must stay as they were.
 _GUARD_BYTES = 64
@@ -31,6 +32,7 @@ def main(result: ResultFile, words: list[str]) -> None:
     memory = {"host": HostMemory, "cuda": CupyMemory}.get(first, DeviceMemory)()
     comm = result.start_mpi().COMM_WORLD
     result.cuda_query, result.infiniband = query_cuda(result), _has_active_infiniband()
+    result.ucx_load_errors = load_errors(result) if first == "host" else {}
     result.gpu_free_bytes = 0 if first == "host" else DeviceMemory().free_bytes()
     result.save()
     Exchange(comm, memory, result, max(sizes)).round_the_ring(sizes, timed=first != "host")

@@ -86,6 +86,7 @@ class RankResult:
     libraries: dict[str, str] = field(default_factory=dict)
     cuda_query: int | None = None
     infiniband: bool = False
+    ucx_load_errors: dict[str, str] = field(default_factory=dict)  # by module: cuda, ib
     no_driver: str = ""
     driver_status: int = 0
     gpus: int | None = None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,6 +58,7 @@ class Space:
 class _Buffer:
     handed: Any  # what the call gets
     guarded: Any
+    memory: HostMemory
     before: Any
     expected: Any = None
     undefined_from: int | None = None
@@ -66,8 +67,11 @@ class _Buffer:
 class Case:
     """`count` numbers are a rank's whole message; `block` is one rank's part of it."""
 
-    def __init__(self, mpi: Any, space: Space, call: str, count: int, folder: str) -> None:
-        self.mpi, self.comm, self.memory, self.folder = mpi, mpi.COMM_WORLD, space.memory, folder
+    def __init__(
+        self, mpi: Any, comm: Any, space: Space, call: str, count: int, folder: str
+    ) -> None:
+        self.mpi, self.comm, self.memory, self.folder = mpi, comm, space.memory, folder
+        self.on_host = type(space.memory) is HostMemory
         self.rank, self.size = self.comm.rank, self.comm.size
         self.ranks, self.is_root = range(self.size), self.rank == 0
         self.next, self.previous = (self.rank + 1) % self.size, (self.rank - 1) % self.size
@@ -88,11 +92,16 @@ class Case:
     def join(self, parts: Iterable[Any]) -> Any:
         return np.concatenate(list(parts))
 
-    def buffer(self, values: Any) -> Any:
+    def buffer(self, values: Any, on_host: bool = False) -> Any:
+        """In the case's kind of memory, unless it is to be `on_host`."""
         before = np.concatenate([values, np.full(_GUARD_COUNT, -1).astype(values.dtype)])
-        guarded = self._space.block(len(self._buffers), before.nbytes).view(values.dtype)
-        self.memory.write(guarded, before)
-        self._buffers.append(_Buffer(guarded[: len(values)], guarded, before))
+        if on_host:
+            memory, guarded = HostMemory(), np.empty_like(before)
+        else:
+            block = self._space.block(len(self._buffers), before.nbytes)
+            memory, guarded = self.memory, block.view(values.dtype)
+        memory.write(guarded, before)
+        self._buffers.append(_Buffer(guarded[: len(values)], guarded, memory, before))
         return self._buffers[-1].handed
 
     def own(self, count: int | None = None) -> Any:
@@ -120,31 +129,46 @@ class Case:
         """Make the entry's call and wait for it, whether it blocks, starts or persists."""
         method = self.method(on, name)
         request = method(*arguments)
-        if isinstance(request, self.mpi.Prequest):
-            for _ in self.twice():
+        persists = isinstance(request, self.mpi.Prequest)
+
+        def once_more() -> None:
+            if persists:
                 request.Start()
                 request.Wait()
-            request.Free()
-        elif request is not None:
+            elif (started := method(*arguments)) is not None:
+                started.Wait()
+
+        if not persists and request is not None:
             request.Wait()
-        elif self.timed:
-            self.seconds = self._best_time(method, arguments)
+        if self.timed:
+            self.seconds = self._best_time(once_more)
+            if self.in_place:  # each round has added to the last one's result
+                self._refill()
+                once_more()
+        elif persists:
+            for _ in self.twice():
+                once_more()
+        if persists:
+            request.Free()
+
+    def _refill(self, zeros: bool = False) -> None:
+        for each in self._buffers:
+            each.memory.write(each.guarded, each.before * 0 if zeros else each.before)
 
     def twice(self) -> Iterator[None]:
         """A round with zeros and one with the numbers: a persistent call must read them anew."""
         for zeros in (True, False):
-            for each in self._buffers:
-                self.memory.write(each.guarded, each.before * 0 if zeros else each.before)
+            self._refill(zeros)
             self.comm.Barrier()
             yield
 
-    def _best_time(self, method: Any, arguments: Any) -> float:
+    def _best_time(self, make_call: Callable[[], None]) -> float:
         """Each round counts its slowest rank. The best round is the one least disturbed."""
         times: list[float] = []
         while len(times) < (_MOST_ROUNDS if sum(times) < _TIMING_SECONDS else _FEWEST_ROUNDS):
             self.comm.Barrier()
             started = time.perf_counter()
-            method(*arguments)
+            make_call()
             self.memory.synchronize()
             times.append(highest(self.comm, time.perf_counter() - started))
         return min(times)
@@ -153,7 +177,7 @@ class Case:
         wrong = self.wrong_elsewhere
         for each in self._buffers:
             got = np.empty_like(each.before)
-            self.memory.read(each.guarded, got)
+            each.memory.read(each.guarded, got)
             differs = got != (each.before if each.expected is None else each.expected)
             if each.undefined_from is not None:
                 differs[each.undefined_from : -_GUARD_COUNT] = False

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from .case import Case
-
-Entry = Callable[[Case], None]
 
 
 class _Parts:
@@ -89,11 +87,11 @@ def neighbours(case: Case, to_all: bool = False, form: str = "") -> None:
     ring.Free()
 
 
-def _reduced(case: Case, ranks: Iterable[int], count: int, combine: Any = np.add) -> Any:
+def reduced(case: Case, ranks: Iterable[int], count: int, combine: Any = np.add) -> Any:
     return functools.reduce(combine, (case.of(rank, count) for rank in ranks))
 
 
-def _reduce(case: Case, count: int, expected: Any, *more: Any) -> None:
+def reduce_to(case: Case, count: int, expected: Any, *more: Any) -> None:
     sent = case.own(count)
     got = sent if case.in_place else case.blank(len(expected))
     case.expect(got, expected)
@@ -101,7 +99,7 @@ def _reduce(case: Case, count: int, expected: Any, *more: Any) -> None:
 
 
 def allreduce(case: Case) -> None:
-    _reduce(case, case.count, _reduced(case, case.ranks, case.count))
+    reduce_to(case, case.count, reduced(case, case.ranks, case.count))
 
 
 def reduce(case: Case) -> None:
@@ -113,17 +111,17 @@ def reduce(case: Case) -> None:
 
 def reduce_scatter(case: Case, uneven: bool = False) -> None:
     parts = _Parts(case, uneven)
-    expected = _reduced(case, case.ranks, parts.total)[parts.place]
-    _reduce(case, parts.total, expected, *([parts.counts] if uneven else []))
+    expected = reduced(case, case.ranks, parts.total)[parts.place]
+    reduce_to(case, parts.total, expected, *([parts.counts] if uneven else []))
 
 
 def scan(case: Case) -> None:
-    _reduce(case, case.count, _reduced(case, range(case.rank + 1), case.count))
+    reduce_to(case, case.count, reduced(case, range(case.rank + 1), case.count))
 
 
 def exscan(case: Case) -> None:
     if not case.is_root:
-        _reduce(case, case.count, _reduced(case, range(case.rank), case.count))
+        reduce_to(case, case.count, reduced(case, range(case.rank), case.count))
         return
     sent = case.own()
     got = sent if case.in_place else case.blank()
@@ -133,32 +131,5 @@ def exscan(case: Case) -> None:
 
 def reduce_local(case: Case) -> None:
     sent, both = case.own(), case.buffer(case.of(case.next))
-    case.expect(both, _reduced(case, (case.rank, case.next), case.count))
+    case.expect(both, reduced(case, (case.rank, case.next), case.count))
     case.call(sent, both, on=case.mpi.SUM)
-
-
-def reduction(dtype: Any, operator: str, combine: Any) -> Entry:
-    def entry(case: Case) -> None:
-        case.dtype = dtype
-        expected = _reduced(case, case.ranks, case.count, combine).astype(dtype)
-        _reduce(case, case.count, expected, getattr(case.mpi, operator))
-
-    return entry
-
-
-def maxloc(case: Case) -> None:
-    case.dtype = np.int32
-    values = np.stack([case.of(rank) for rank in case.ranks])
-    sent = case.buffer(np.c_[values[case.rank], np.full(case.count, case.rank, np.int32)].ravel())
-    got = case.blank(2 * case.count)
-    case.expect(got, np.c_[values.max(0), values.argmax(0)].ravel())
-    case.call([sent, case.mpi.TWOINT], [got, case.mpi.TWOINT], case.mpi.MAXLOC)
-
-
-def own_operator(case: Case) -> None:
-    def add(given: Any, both: Any, _datatype: Any) -> None:
-        np.frombuffer(both, np.float32)[:] += np.frombuffer(given, np.float32)
-
-    operator = case.mpi.Op.Create(add, commute=True)
-    _reduce(case, case.count, _reduced(case, case.ranks, case.count), operator)
-    operator.Free()

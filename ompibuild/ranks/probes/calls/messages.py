@@ -1,8 +1,8 @@
-"""Point-to-point calls round a ring, and derived types."""
+"""Point-to-point calls round a ring."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
@@ -12,12 +12,9 @@ import numpy as np
 from ..memory import noise
 from .case import Case, NotHereError
 
-COLUMN_ROWS = 1024
 HUGE_BYTES = (2 << 30) + (16 << 20)
 _PIECE_BYTES = 16 << 20
 _PARTITIONS = 4
-# A derived type, the numbers that it spans, and the places that it picks among them.
-Shape = tuple[Any, int, Any]
 
 
 def _ring(case: Case, count: int | None = None) -> tuple[Any, Any]:
@@ -27,17 +24,21 @@ def _ring(case: Case, count: int | None = None) -> tuple[Any, Any]:
 
 
 @contextmanager
-def _room_for_bsend(case: Case) -> Iterator[None]:
-    case.mpi.Attach_buffer(bytearray(2 * (4 * case.count + case.mpi.BSEND_OVERHEAD)))
+def _room_for_bsend(case: Case, on_host: bool = True) -> Iterator[None]:
+    count = 2 * (case.count + case.mpi.BSEND_OVERHEAD)
+    room = np.empty(count, np.float32) if on_host else case.blank(count)
+    if not on_host:
+        case.expect(room, [])  # MPI may leave anything in it
+    case.mpi.Attach_buffer(room)
     try:
         yield
     finally:
         case.mpi.Detach_buffer()
 
 
-def send(case: Case) -> None:
+def send(case: Case, room_on_host: bool = True) -> None:
     sent, got = _ring(case)
-    with _room_for_bsend(case):
+    with _room_for_bsend(case, room_on_host):
         receive = case.comm.Irecv(got, case.previous)
         case.comm.Barrier()  # a ready send needs its receive posted
         case.call(sent, case.next)
@@ -87,6 +88,13 @@ def matched(case: Case) -> None:
     request.Wait()
 
 
+def matched_without_waiting(case: Case) -> None:
+    """MPI_Waitall looks at more of a request than MPI_Wait does."""
+    sent, got = _ring(case)
+    sending = case.comm.Isend(sent, case.next)
+    case.mpi.Request.Waitall([case.comm.Mprobe(case.previous).Irecv(got), sending])
+
+
 def to_itself(case: Case) -> None:
     sent, got = case.own(), case.blank()
     case.expect(got, case.of(case.rank))
@@ -130,69 +138,3 @@ def huge(case: Case) -> None:
         case.memory.read(whole[start : start + len(piece)], piece)
         piece -= start
         case.wrong_elsewhere += int(np.count_nonzero(piece != pattern))
-
-
-def column(case: Case) -> Shape:
-    """Of a matrix: one number from each row if timed, else a few wide rows, which is quick."""
-    rows = COLUMN_ROWS if case.timed else 5
-    width = 1 if case.timed else case.count // rows
-    places = np.arange(rows * (width + 3)).reshape(rows, -1)[:, :width]
-    return case.mpi.FLOAT.Create_vector(rows, width, width + 3), rows * (width + 3), places.ravel()
-
-
-def indexed(case: Case) -> Shape:
-    half = case.count // 2
-    places = np.r_[half + 5 : 2 * half + 5, 1:half]
-    return case.mpi.FLOAT.Create_indexed([half, half - 1], [half + 5, 1]), 2 * half + 5, places
-
-
-def subarray(case: Case) -> Shape:
-    width = case.count // 4 + 3
-    places = np.arange(6 * width).reshape(6, width)[1:5, 2:-1]
-    datatype = case.mpi.FLOAT.Create_subarray([6, width], places.shape, [1, 2])
-    return datatype, 6 * width, places.ravel()
-
-
-def struct(case: Case) -> Shape:
-    types = [case.mpi.INT, case.mpi.FLOAT]
-    datatype = case.mpi.Datatype.Create_struct([2, case.count], [0, 12], types)
-    return datatype, case.count + 3, np.r_[0:2, 3 : case.count + 3]
-
-
-def _picked(case: Case, shape: Shape, sender: int) -> Any:
-    _, span, places = shape
-    expected = case.filler(span)
-    expected[places] = case.of(sender, span)[places]
-    return expected
-
-
-def derived(make: Callable[[Case], Shape]) -> Callable[[Case], None]:
-    def entry(case: Case) -> None:
-        datatype, span, _ = shape = make(case)
-        sent, got = case.own(span), case.blank(span)
-        case.expect(got, _picked(case, shape, case.previous))
-        datatype.Commit()
-        case.call([sent, 1, datatype], case.next, 0, [got, 1, datatype], case.previous, 0)
-
-    return entry
-
-
-def bcast_of_mixed_types(case: Case) -> None:
-    """The root names a derived type, and the others plain numbers."""
-    datatype, span, places = column(case)
-    if case.is_root:
-        case.call([case.own(span), 1, datatype.Commit()])
-    else:
-        got = case.blank(len(places))
-        case.expect(got, case.of(0, span)[places])
-        case.call(got)
-
-
-def pack(case: Case) -> None:
-    datatype, span, _ = shape = column(case)
-    sent, got = case.own(span), case.blank(span)
-    case.expect(got, _picked(case, shape, case.rank))
-    whole = datatype.Commit().Create_resized(0, 4 * span).Commit()
-    packed = bytearray(whole.Pack_size(1, case.comm))
-    whole.Pack(sent, packed, 0, case.comm)
-    whole.Unpack(packed, 0, got, case.comm)

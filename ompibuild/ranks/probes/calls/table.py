@@ -8,12 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import collectives, files, messages, windows
+from . import collectives, communicators, datatypes, files, messages, reductions, windows
 from .case import Case
-from .collectives import reduction
-from .messages import derived
+from .datatypes import derived
+from .reductions import overflowing_sum, reduction
 
 IN_PLACE, STRIDED, HUGE = "in-place", "strided", "over 2 GiB"
+MIXED, MIXED_IN_PLACE = "mixed memory", f"mixed memory, {IN_PLACE}"
+SESSION_FIRST, SPAWN = "in place of MPI_Init", "and merge"
+COSTLY = (HUGE, SESSION_FIRST, SPAWN)  # tried at one size, and on two ranks only
 
 
 class Entry(NamedTuple):
@@ -36,19 +39,27 @@ ENTRIES = (
     *_each("Send_init Ssend_init Bsend_init Rsend_init", messages.persistent),
     *_each("Psend_init", messages.partitioned),
     *_each("Mprobe", messages.matched),
+    *_each("Imrecv", messages.matched_without_waiting),
+    *_each("Bsend", partial(messages.send, room_on_host=False), "attached GPU buffer"),
     *_each("Sendrecv Isendrecv", messages.sendrecv),
     *_each("Sendrecv_replace", messages.replace),
     *_each("Sendrecv", messages.to_itself, "to itself"),
     *_each("Sendrecv", messages.to_and_from_host, "with host memory"),
     *_each("Sendrecv", messages.threads, "two threads"),
     *_each("Send", messages.huge, HUGE),
-    *_each("Sendrecv", derived(messages.column), STRIDED),
-    *_each("Sendrecv", derived(messages.indexed), "indexed"),
-    *_each("Sendrecv", derived(messages.subarray), "subarray"),
-    *_each("Sendrecv", derived(messages.struct), "struct"),
-    *_each("Pack", messages.pack, STRIDED),
+    *_each("Sendrecv", derived(datatypes.column), STRIDED),
+    *_each("Sendrecv", derived(datatypes.indexed), "indexed"),
+    *_each("Sendrecv", derived(datatypes.subarray), "subarray"),
+    *_each("Sendrecv", derived(datatypes.struct), "struct"),
+    *_each("Sendrecv", derived(datatypes.irregular), "irregular"),
+    *_each("Sendrecv", datatypes.halo, "3-D faces"),
+    *_each("Sendrecv", datatypes.unaligned_stride, "unaligned stride"),
+    *_each("Sendrecv", datatypes.from_bottom, "MPI_BOTTOM"),
+    *_each("Pack", datatypes.pack, STRIDED),
+    *_each("Pack", datatypes.pack_host_data, "into a GPU buffer"),
+    *_each("Pack_external", datatypes.pack_external),
     *_collective("Bcast", collectives.bcast, in_place=False),
-    *_each("Bcast", messages.bcast_of_mixed_types, "mixed types"),
+    *_each("Bcast", datatypes.bcast_of_mixed_types, "mixed types"),
     *_collective("Gather", collectives.gather),
     *_collective("Gatherv", partial(collectives.gather, uneven=True)),
     *_collective("Scatter", collectives.scatter),
@@ -69,6 +80,12 @@ ENTRIES = (
     *_collective("Reduce_scatter", partial(collectives.reduce_scatter, uneven=True)),
     *_collective("Scan", collectives.scan),
     *_collective("Exscan", collectives.exscan),
+    *_each("Iallgather", partial(collectives.gather, to_all=True), IN_PLACE),
+    *_each("Ialltoall", collectives.alltoall, IN_PLACE),
+    *_each("Iallreduce Allreduce_init", collectives.allreduce, IN_PLACE),
+    *_each("Ireduce", collectives.reduce, IN_PLACE),
+    *_each("Ireduce_scatter_block", collectives.reduce_scatter, IN_PLACE),
+    *_each("Iscan", collectives.scan, IN_PLACE),
     *_each("Reduce_local", collectives.reduce_local),
     *_each("Allreduce", reduction(np.float64, "MAX", np.maximum), "float64 max"),
     *_each("Allreduce", reduction(np.int32, "MIN", np.minimum), "int32 min"),
@@ -76,15 +93,29 @@ ENTRIES = (
     *_each("Allreduce", reduction(np.uint8, "BXOR", np.bitwise_xor), "uint8 xor"),
     *_each("Allreduce", reduction(np.int16, "LAND", np.logical_and), "int16 and"),
     *_each("Allreduce", reduction(np.complex64, "SUM", np.add), "complex64 sum"),
-    *_each("Allreduce", collectives.maxloc, "maxloc"),
-    *_each("Allreduce", collectives.own_operator, "own operator"),
+    *_each("Allreduce", reductions.maxloc, "maxloc"),
+    *_each("Allreduce", overflowing_sum(np.uint8), "uint8 overflow"),
+    *_each("Allreduce", overflowing_sum(np.int16), "int16 overflow"),
+    *_each("Allreduce", reductions.real16, "REAL16"),
+    *_each("Allreduce Iallreduce", reductions.own_operator, "own operator"),
+    *_each("Allreduce", reductions.ordered_operator, "non-commutative"),
+    *_each("Allreduce", reductions.with_holes, "holes"),
+    *_each("Scan", partial(reductions.with_holes, scan=True), "holes"),
+    *_each("Allreduce", reductions.mixed_memory, MIXED),
+    *_each("Allreduce", reductions.mixed_memory, MIXED_IN_PLACE),
     *_each("Put", windows.put),
     *_each("Get", windows.get),
     *_each("Rput", partial(windows.put, locked=True)),
     *_each("Rget", partial(windows.get, locked=True)),
     *_each("Accumulate", windows.accumulate),
     *_each("Fetch_and_op", windows.fetch_and_add),
+    *_each("Compare_and_swap", windows.compare_and_swap),
     *_each("File_write_at File_iwrite_at File_write_at_all", files.write_and_read),
+    *_each("Comm_create_from_group", communicators.from_group),
+    *_each("Intercomm_create_from_groups", communicators.from_groups),
+    *_each("Session_init", communicators.in_a_session),
+    *_each("Session_init", communicators.use, SESSION_FIRST),
+    *_each("Comm_spawn", communicators.spawn_and_merge, SPAWN),
 )
 
 

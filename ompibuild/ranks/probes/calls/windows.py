@@ -48,3 +48,18 @@ def fetch_and_add(case: Case) -> None:
     case.expect(got, case.of(case.next, 1))
     with _window(case, exposed, locked=True) as window:
         case.call(sent, got, case.next, on=window)
+
+
+def compare_and_swap(case: Case) -> None:
+    """Of two numbers in the window, only the first equals what it is compared with."""
+    case.dtype = np.int64
+    exposed, sent = (
+        case.buffer(np.array([case.rank, -2])),
+        case.buffer(case.of(case.rank, 1) + 1000),
+    )
+    compared, got = case.buffer(np.array([case.next])), case.blank(2)
+    case.expect(exposed, [case.of(case.previous, 1)[0] + 1000, -2])
+    case.expect(got, [case.next, -2])
+    with _window(case, exposed, locked=True) as window:
+        for place in range(2):
+            case.call(sent, compared, got[place : place + 1], case.next, 8 * place, on=window)
