@@ -53,11 +53,25 @@ def default_lines(build: Build, profile: Profile, *, use_shm: bool) -> Lines:
             "[ompibuild]",
             "# A peer's GPU memory stays mapped after it is freed. This bounds it, for each peer.",
             f"UCX_CUDA_IPC_CACHE_MAX_SIZE = {IPC_CACHE_BOUND}",
+            *_container_lines(build),
         ]
-    for more in (_shm_lines(build) if use_shm else {}, _profile_lines(build, profile)):
+    # With the patch, each job sees for itself whether /dev/shm has room.
+    move_folder = use_shm and "full-shm" not in build.builtin_patches
+    for more in (_shm_lines(build) if move_folder else {}, _profile_lines(build, profile)):
         for name, added in more.items():
             lines[name] = [*lines.get(name, ()), *added]
     return lines
+
+
+def _container_lines(build: Build) -> list[str]:
+    """The patch does this only in the jobs that need it, but UCC starts UCX without asking it."""
+    if "ucx-containers" in build.builtin_patches and "ucc" not in build.dependencies:
+        return []
+    return [
+        "# sysv fails between containers that share IPC and not their process ids. This makes it",
+        "# the last resort, whatever UCX_TLS says.",
+        "UCX_SYSV_MAX_NUM_EPS = 0",
+    ]
 
 
 def _shm_lines(build: Build) -> Lines:
@@ -100,7 +114,7 @@ def write_defaults(stage: Path, build: Build, profile: Profile | None = None) ->
         conf = _read(stage, name)
         conf.block.clear()
         conf.add(lines.get(name, ()))
-        if text := str(conf):
+        if (text := str(conf)) or (stage / name).exists():
             (stage / name).parent.mkdir(parents=True, exist_ok=True)
             write_text(stage / name, text)
 

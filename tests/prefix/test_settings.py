@@ -9,8 +9,13 @@ from ompibuild.prefix import settings
 from ompibuild.prefix.settings import MCA_CONF, with_profile, write_defaults
 from tests.build.test_plan import RECIPE
 
-PLAIN = RECIPE.describe()
+PLAIN = replace(RECIPE.describe(), builtin_patches={})
 FULL = replace(PLAIN, dependencies={"ucx": "bundled", "ucc": "bundled"})
+PATCHED = replace(
+    PLAIN,
+    dependencies={"ucx": "bundled"},
+    builtin_patches=dict.fromkeys(["full-shm", "ucx-containers"], "0" * 64),
+)
 
 
 @pytest.mark.parametrize(
@@ -31,6 +36,28 @@ def test_dev_shm_is_used_only_where_it_has_room(tmp_path, monkeypatch, version, 
     write_defaults(tmp_path, build)
     assert "/dev/shm" not in conf.read_text()
     assert conf.read_text().endswith("btl = self\n")
+
+
+def test_a_patched_build_leaves_dev_shm_to_each_job(tmp_path, monkeypatch):
+    monkeypatch.setattr(settings, "shm_has_room", lambda: True)
+    write_defaults(tmp_path, PLAIN)
+    assert settings.jobs_use_shm(tmp_path, PLAIN.version)
+    write_defaults(tmp_path, PATCHED)
+    assert not settings.jobs_use_shm(tmp_path, PLAIN.version)
+
+
+@pytest.mark.parametrize(
+    ("build", "avoided"),
+    [
+        (PATCHED, False),
+        (replace(PATCHED, builtin_patches={}), True),
+        (replace(PATCHED, dependencies=FULL.dependencies), True),
+    ],
+    ids=["patched", "stock", "with UCC"],
+)
+def test_sysv_is_avoided_in_every_job_only_where_no_patch_sees_to_it(tmp_path, build, avoided):
+    write_defaults(tmp_path, build)
+    assert ("UCX_SYSV_MAX_NUM_EPS = 0\n" in (tmp_path / settings.UCX_CONF).read_text()) == avoided
 
 
 def test_the_default_forces_no_pml_and_bounds_the_ipc_cache(tmp_path):
