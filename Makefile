@@ -62,9 +62,9 @@ test-pythons: $(VENV)/.ompibuild-dev
 	    $$folder/bin/python -m pytest --numprocesses auto --dist worksteal; \
 	done
 
-# Builds 5.0.7 afresh into .real/, by both routes. The targets below use those, or make them.
+# Builds 5.0.7 afresh into .real/, by the default route. The targets below use that, or make it.
 test-real: $(VENV)/.ompibuild-dev
-	rm -rf .real/5.0.7 .real/default
+	rm -rf .real/default
 	"$(BIN)/pytest" -m real
 
 test-cluster: $(VENV)/.ompibuild-dev

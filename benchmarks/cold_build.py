@@ -107,7 +107,7 @@ def report(figures: dict[str, Figures]) -> bool:
     """Whether the targets that these figures bear on are met."""
     for half, each in figures.items():
         print(f"\n{half}, -j{each['jobs']}: {each['seconds']:.1f} s, {each['cpu']:.0f} s of CPU")
-        for name, seconds in each.steps.items():
+        for name, seconds in each["steps"].items():
             print(f"  {name:<12}{seconds:7.1f} s")
     hand, ours = figures.get("hand"), figures.get("ompibuild")
     if not ours:

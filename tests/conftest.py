@@ -67,25 +67,17 @@ def ompibuild(env, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def real_build():
-    """Open MPI 5.0.7 by the plain route, built into .real/ by the first test that needs it."""
-    return RealBuild("5.0.7", "--ucx", "no").finished()
-
-
-@pytest.fixture(scope="session")
 def default_build():
-    """The same by the default route, with the prebuilt UCX and UCC."""
-    build = RealBuild("default", "--relocatable")
-    build.install()
-    return build
+    """Open MPI 5.0.7 with our patches and the prebuilt UCX, built into .real/ on first use."""
+    return RealBuild("default", "--relocatable").finished()
 
 
 @pytest.fixture(scope="session")
 def real_prefix(request):
-    """A real CUDA-aware install: the one that OMPIBUILD_TEST_PREFIX names, or real_build's."""
+    """The install that OMPIBUILD_TEST_PREFIX names, or a copy of default_build that uses ob1."""
     if prefix := os.environ.get("OMPIBUILD_TEST_PREFIX"):
         return Path(prefix)
-    return request.getfixturevalue("real_build").prefix
+    return request.getfixturevalue("default_build").copy_on_ob1()
 
 
 @pytest.fixture(scope="session")

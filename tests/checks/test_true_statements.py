@@ -20,10 +20,10 @@ QUICK = ("--host-only", "--python", "false")
 
 
 @pytest.fixture(scope="module")
-def own_copy(real_build):
+def own_copy(default_build):
     """An install that the tests may break, under a folder that is named like NVIDIA's."""
-    prefix = real_build.folder / "stubs/mpi"
-    real_build.install("--no-verify", "--replace", prefix=prefix)
+    prefix = default_build.folder / "stubs/mpi"
+    default_build.install("--no-verify", "--replace", prefix=prefix)
     yield prefix
     shutil.rmtree(prefix.parent)
 
@@ -88,12 +88,12 @@ def test_harmless_changes_warn_or_pass(verify, prefix):
     assert files() == ("warn", SMCUDA)
 
 
-def test_a_plug_in_that_is_cut_short_is_named_and_the_fix_mends_it(verify, real_build, prefix):
+def test_a_plug_in_that_is_cut_short_is_named_and_the_fix_mends_it(verify, default_build, prefix):
     os.truncate(prefix / SMCUDA, 9000)
     report = verify(prefix, *QUICK)
     check = report["by_id"]["files"]
     assert (report["failed"], SMCUDA in check["detail"]) == (["files"], True)
-    real_build.run(*shlex.split(check["fix"])[1:])
+    default_build.run(*shlex.split(check["fix"])[1:])
     assert verify(prefix, *QUICK)["by_id"]["files"]["status"] == "pass"
 
 
@@ -145,12 +145,12 @@ def test_mpich_and_a_wheel_without_cuda_are_called_what_they_are(verify, tmp_pat
     assert "OPAL_PREFIX" not in json.dumps(report)
 
 
-def test_a_swap_that_was_killed_is_told_by_verify_env_and_list(verify, real_build, prefix):
+def test_a_swap_that_was_killed_is_told_by_verify_env_and_list(verify, default_build, prefix):
     (prefix / JOURNAL).write_text('{"format": 1, "committed": false}')
     report = verify(prefix, *QUICK)
     assert (report["failed"], "rolls" in report["by_id"]["files"]["detail"]) == (["files"], True)
     for words in (["env", "--prefix", prefix], ["list"]):
-        assert "was interrupted" in real_build.run(*words).stderr
+        assert "was interrupted" in default_build.run(*words).stderr
 
 
 def test_logs_on_a_noexec_mount_fail_nothing(verify, real_prefix, mounted):

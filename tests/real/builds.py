@@ -2,14 +2,22 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from ompibuild.build.workspace import work_folder
 from ompibuild.machine.toolkits import find_toolkits, toolkit_at
+from ompibuild.openmpi.profiles import all_profiles
+from ompibuild.prefix.access import Prefix
+from ompibuild.prefix.rewrite import rewrite_files
+from ompibuild.prefix.settings import with_profile
+from ompibuild.records.manifest import read_manifest
 
 CHECKOUT = Path(__file__).parents[2]
 REAL = CHECKOUT / ".real"
@@ -31,7 +39,7 @@ def toolkit_with_nvidias_stubs():
 class RealBuild:
     """The source is Debian's, or the file that OMPIBUILD_TEST_TARBALL names for 5.0.7."""
 
-    def __init__(self, name="5.0.7", *words, version="5.0.7"):
+    def __init__(self, name, *words, version="5.0.7"):
         self.folder = REAL / name
         self.prefix = self.folder / "open-mpi-first-home"
         self.logs = self.folder / "logs"
@@ -43,6 +51,7 @@ class RealBuild:
             "OMPIBUILD_CONFIG": os.devnull,
             "XDG_STATE_HOME": str(self.folder / "state"),
         }
+        self._work, self._kept = work_folder(self.prefix, None, self.env), self.folder / "kept-tree"
         tarball = version == "5.0.7" and os.environ.get("OMPIBUILD_TEST_TARBALL")
         source = ["--tarball", tarball] if tarball else ["--version", version]
         self.words = [*source, "--source", "debian", "--cuda", toolkit_with_nvidias_stubs(), *words]
@@ -63,10 +72,42 @@ class RealBuild:
 
     def finished(self):
         """Made the hard way: killed in the middle of make, then resumed."""
-        if not self.logs.exists():
+        if self.logs.exists():
+            self.install()
+        else:
             self._kill_in_make()
-        self.install()
+            self._resume_and_keep_the_tree()
         return self
+
+    def copy_on_ob1(self):
+        """A second install, from the cache, with the profile that tune would write for ob1."""
+        prefix = self.folder / "on-ob1"
+        self.install("--no-verify", "--replace", prefix=prefix)
+        manifest = read_manifest(prefix)
+        texts = with_profile(prefix, manifest.build, all_profiles()["ob1"])
+        rewrite_files(Prefix(prefix, self.env, False), manifest, texts)
+        return prefix
+
+    @contextmanager
+    def build_tree(self):
+        """The tree that the install was made in, back at the path that its Makefiles name."""
+        self._work.parent.mkdir(mode=0o700, exist_ok=True)
+        self._kept.rename(self._work)
+        try:
+            yield self._work / "build"
+        finally:
+            self._work.rename(self._kept)
+
+    def _resume_and_keep_the_tree(self):
+        """install removes its tree at the end, so hard links to it are made while it verifies."""
+        argv = self.argv("install", "--prefix", self.prefix, *self.words)
+        with subprocess.Popen(argv, cwd=self.folder, env=self.env) as child:
+            while child.poll() is None and not (self.logs / "latest/verify.out").exists():
+                time.sleep(0.2)
+            if child.poll() is None:
+                shutil.rmtree(self._kept, ignore_errors=True)
+                subprocess.run(["cp", "-al", self._work, self._kept], check=True)
+        assert child.returncode == 0, f"see {self.logs / 'latest'}"
 
     def _kill_in_make(self):
         argv = self.argv("install", "--prefix", self.prefix, *self.words)

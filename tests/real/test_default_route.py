@@ -1,8 +1,7 @@
-"""Open MPI 5.0.7 with conda-forge's UCX and UCC, on a node with no driver."""
+"""Open MPI 5.0.7 with conda-forge's UCX, on a node with no driver."""
 
 import json
 import os
-import shlex
 import subprocess
 import tempfile
 from pathlib import Path
@@ -44,19 +43,21 @@ def checks_of(result):
     return {check["id"]: check["detail"] for check in report["checks"]}
 
 
-def test_ucx_and_ucc_run_with_no_variable_and_ob1_can_still_be_named(ompibuild, prefix, env):
-    def layer(**variables):
-        words = ["--host-only", "--tests=allreduce", "--max-size=4", "--sample-time=0.01", "--json"]
-        result = ompibuild("bench", "--prefix", prefix, *words, env=env | variables)
-        return json.loads(result.stdout)["collectives"][0]["layer"]
-
-    assert layer() == layer(OMPI_MCA_pml="ob1") == "UCC (ucp)"
-    assert layer(OMPI_MCA_coll_ucc_enable="0").endswith("over pml ucx")
-    assert layer(OMPI_MCA_coll_ucc_enable="0", OMPI_MCA_pml="ob1").endswith("over pml ob1")
+def reduction_layer(ompibuild, prefix, env):
+    words = ["--host-only", "--tests=allreduce", "--max-size=4", "--sample-time=0.01", "--json"]
+    result = ompibuild("bench", "--prefix", prefix, *words, env=env)
+    return json.loads(result.stdout)["collectives"][0]["layer"]
 
 
-def test_a_job_prints_nothing_extra_and_leaves_nothing_in_dev_shm(prefix, real_build, tmp_path):
-    for each in (prefix, real_build.prefix):
+def test_ucx_runs_with_no_variable_and_no_ucc_and_ob1_can_still_be_named(ompibuild, prefix, env):
+    assert reduction_layer(ompibuild, prefix, env).endswith("over pml ucx")
+    on_ob1 = env | {"OMPI_MCA_pml": "ob1"}
+    assert reduction_layer(ompibuild, prefix, on_ob1).endswith("over pml ob1")
+    assert not list(prefix.rglob("libucc*"))
+
+
+def test_a_job_prints_nothing_extra_and_leaves_nothing_in_dev_shm(prefix, real_prefix, tmp_path):
+    for each in (prefix, real_prefix):
         before = set(Path("/dev/shm").rglob("*"))
         assert hello_from(each, tmp_path) == "one of 2\n" * 2
         assert set(Path("/dev/shm").rglob("*")) == before
@@ -76,7 +77,7 @@ def test_a_users_program_keeps_its_own_libraries(prefix, library, tmp_path):
     output_of(prefix / "bin/mpicxx", tmp_path / "hello.cpp", *flags)
     found = resolve_all(tmp_path / "hello", {"LD_LIBRARY_PATH": str(cudart.parent)})
     assert found["libcudart.so.12"] == cudart
-    assert found["libucc.so.1"].is_relative_to(prefix)
+    assert found["libucp.so.0"].is_relative_to(prefix)
     names = ("libstdc++*", "libgomp*", "libgcc*", "libcudart.so*", "libibverbs.so*")
     assert not [path for name in names for path in prefix.rglob(name)]
 
@@ -107,21 +108,9 @@ def test_two_nodes_pass(ompibuild, prefix, launcher):
     checks = checks_of(result)
     assert result.returncode == 0, checks["calls"]
     assert "talk through pml ucx" in checks["network"]
-    assert checks["stack"].startswith("the profile ucx-ucc is in use")
+    assert checks["stack"].startswith("the profile ucx is in use")
 
 
-def test_a_stack_that_has_fallen_out_of_use_warns_and_the_fix_mends_it(verify, default_build):
-    def stack(**variables):
-        return verify(default_build.prefix, "--host-only", **variables)["by_id"]["stack"]
-
-    assert stack(OMPI_MCA_pml="ob1")["fix"] == "unset OMPI_MCA_pml"
-    conf = default_build.prefix / "lib/openmpi-ucx/share/ucc.conf"
-    before = conf.read_text()
-    try:
-        conf.write_text(f"{before}UCC_TLS = ucp,self\n")
-        check = stack()
-        assert (check["status"], "duplicate 'UCC_TLS'" in check["detail"]) == ("warn", True)
-        default_build.run(*shlex.split(check["fix"])[1:])
-        assert stack()["status"] == "pass"
-    finally:
-        conf.write_text(before)
+def test_a_ucx_that_has_fallen_out_of_use_is_named(verify, prefix):
+    check = verify(prefix, "--host-only", OMPI_MCA_pml="ob1")["by_id"]["stack"]
+    assert (check["status"], check["fix"]) == ("warn", "unset OMPI_MCA_pml")

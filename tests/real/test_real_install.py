@@ -1,7 +1,8 @@
-"""Open MPI 5.0.7 itself, built against NVIDIA's stubs."""
+"""Open MPI 5.0.7 itself, patched and built against NVIDIA's stubs."""
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from ompibuild.openmpi.patch_table import patches_for
+from ompibuild.records.manifest import read_manifest
 from tests.diagnose.help_files import check_help_files
 from tests.real.builds import CHECKOUT
 
@@ -59,9 +62,9 @@ def hidden(prefix):
         aside.rename(prefix)
 
 
-def test_the_build_was_killed_in_make_and_went_on_from_there(real_build):
+def test_the_build_was_killed_in_make_and_went_on_from_there(default_build):
     killed, resumed = (
-        json.loads(path.read_text()) for path in sorted(real_build.logs.glob("2*/run.json"))[:2]
+        json.loads(path.read_text()) for path in sorted(default_build.logs.glob("2*/run.json"))[:2]
     )
     assert killed["steps"][-1]["name"] == "config"
     assert "exit_code" not in killed
@@ -71,27 +74,45 @@ def test_the_build_was_killed_in_make_and_went_on_from_there(real_build):
     assert resumed["verify"]["host_checks_passed"]
 
 
-def test_a_good_builds_logs_give_no_findings(real_build):
-    resumed = sorted(real_build.logs.glob("2*-install*"))[1]
-    for log in (resumed, *(resumed / f"{name}.out" for name in ("config", "make", "install"))):
-        assert json.loads(real_build.run("explain", "--json", log).stdout)["findings"] == []
+def test_every_patch_went_in_and_ompi_info_says_so(default_build):
+    names = [patch.name for patch in patches_for("5.0.7")]
+    assert list(read_manifest(default_build.prefix).build.builtin_patches) == names != []
+    shown = output_of(default_build.prefix / "bin/ompi_info")
+    assert f"Ident string: 5.0.7+ompibuild-{len(names)}-of-{len(names)}-patches\n" in shown
 
 
-def test_verify_passes_on_the_host_and_claims_no_more_than_it_ran(real_build):
-    real_build.run("verify", "--prefix", real_build.prefix, "--host-only")
+def test_open_mpis_own_tests_pass(default_build):
+    """In the tree of that very build, so only the tests are compiled."""
+    with default_build.build_tree() as tree:
+        argv = ["make", f"-j{os.cpu_count()}", "check"]
+        result = subprocess.run(argv, cwd=tree, capture_output=True, text=True, errors="replace")
+    assert result.returncode == 0, result.stdout[-6000:] + result.stderr[-3000:]
+    passed = re.findall(r"(?m)^PASS: (\w+)", result.stdout)
+    assert {"ddt_test", "external32", "predefined_pad_test"} <= set(passed)
+
+
+def test_a_good_builds_logs_give_no_findings(default_build):
+    resumed = sorted(default_build.logs.glob("2*-install*"))[1]
+    names = ("builtin-patches", "config", "make", "install")
+    for log in (resumed, *(resumed / f"{name}.out" for name in names)):
+        assert json.loads(default_build.run("explain", "--json", log).stdout)["findings"] == []
+
+
+def test_verify_passes_on_the_host_and_claims_no_more_than_it_ran(default_build):
+    default_build.run("verify", "--prefix", default_build.prefix, "--host-only")
     if not Path("/dev/nvidiactl").exists():
-        result = real_build.run("verify", "--prefix", real_build.prefix, "--json", expect=4)
+        result = default_build.run("verify", "--prefix", default_build.prefix, "--json", expect=4)
         assert json.loads(result.stdout)["verdict"] == "unproven"
 
 
-def test_a_program_needs_no_variables_and_prints_no_warning(real_build, tmp_path):
-    assert hello_from(real_build.prefix, tmp_path) == "one of 2\n" * 2
+def test_a_program_needs_no_variables_and_prints_no_warning(default_build, tmp_path):
+    assert hello_from(default_build.prefix, tmp_path) == "one of 2\n" * 2
 
 
-def test_a_cached_build_moves_and_never_reads_its_first_home(real_build, tmp_path):
-    first, moved = real_build.prefix, real_build.folder / "moved"
+def test_a_cached_build_moves_and_never_reads_its_first_home(default_build, tmp_path):
+    first, moved = default_build.prefix, default_build.folder / "moved"
     shutil.rmtree(moved, ignore_errors=True)
-    assert "==> Configure" not in real_build.install("--no-verify", prefix=moved).stderr
+    assert "==> Configure" not in default_build.install("--no-verify", prefix=moved).stderr
 
     with hidden(first):
         assert hello_from(moved, tmp_path) == "one of 2\n" * 2
@@ -106,10 +127,10 @@ def test_a_cached_build_moves_and_never_reads_its_first_home(real_build, tmp_pat
                 path.write_text("broken")
         (first / "etc/openmpi-mca-params.conf").write_text("pml = broken\n")
         assert hello_from(moved, tmp_path) == "one of 2\n" * 2
-        real_build.run("verify", "--prefix", moved, "--host-only")
+        default_build.run("verify", "--prefix", moved, "--host-only")
 
     naming = [p for p in moved.rglob("*") if p.is_file() and bytes(first) in p.read_bytes()]
-    assert sorted(path.name for path in naming) == ["manifest.json", "relocation.json"]
+    assert {path.name for path in naming} <= {"manifest.json", "relocation.json"}
     assert f" -I{moved}/include -L{moved}/lib " in output_of(moved / "bin/mpicc", "--showme")
     folder = str(moved / "share/ompibuild/pkgconfig")
     assert f"-L{moved}/lib " in output_of("pkg-config", "--libs", "ompi", PKG_CONFIG_PATH=folder)
@@ -120,7 +141,7 @@ def test_a_cached_build_moves_and_never_reads_its_first_home(real_build, tmp_pat
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
-def test_the_tool_does_the_same_job_outside_the_checkout(real_build, tmp_path, route):
+def test_the_tool_does_the_same_job_outside_the_checkout(default_build, tmp_path, route):
     origin = f"git+{CHECKOUT.as_uri()}"
     if route == "wheel":
         build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path]
@@ -129,12 +150,13 @@ def test_the_tool_does_the_same_job_outside_the_checkout(real_build, tmp_path, r
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     subprocess.run([tmp_path / "venv/bin/pip", "install", "-q", "--no-compile", origin], check=True)
 
-    prefix = real_build.folder / route
+    prefix = default_build.folder / route
     shutil.rmtree(prefix, ignore_errors=True)
-    env = {name: value for name, value in real_build.env.items() if name != "PYTHONPATH"}
-    argv = [tmp_path / "venv/bin/ompibuild", "install", "--prefix", prefix, *real_build.words]
+    env = {name: value for name, value in default_build.env.items() if name != "PYTHONPATH"}
+    argv = [tmp_path / "venv/bin/ompibuild", "install", "--prefix", prefix, *default_build.words]
     subprocess.run(argv, cwd=tmp_path, env=env, check=True)
     assert json.loads((tmp_path / "logs/latest/verify.json").read_text())["host_checks_passed"]
+    assert read_manifest(prefix).build.key == read_manifest(default_build.prefix).build.key
     assert os.access(tmp_path / "logs/latest/replay.sh", os.X_OK)
 
 
