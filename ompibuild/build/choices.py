@@ -29,6 +29,7 @@ from ompibuild.machine.resources import build_jobs
 from ompibuild.machine.storage import NEEDED_MIB
 from ompibuild.machine.toolkits import Toolkit, choose_toolkit, toolkit_at
 from ompibuild.openmpi.known_bad import wrong_data_checks
+from ompibuild.openmpi.patch_table import patches_for
 from ompibuild.prefix.needs import cpu_features, this_libc
 from ompibuild.records.check import Check
 from ompibuild.records.manifest import Build, read_manifest
@@ -112,6 +113,8 @@ class BuildChoices:
     def checks(self) -> list[Check]:
         recipe = self.recipe
         under_ucx = any(each.name == "ucx" and each.in_use for each in recipe.dependencies)
+        # Where one of these is not in the install, its end says so, and how to get it.
+        mended = [] if recipe.stock else [each.name for each in patches_for(recipe.source.version)]
         return [
             *install_checks(
                 version=recipe.source.version,
@@ -128,9 +131,7 @@ class BuildChoices:
             *source_checks(recipe, self.env),
             *self._unpinned(),
             *self.warnings,
-            *wrong_data_checks(
-                recipe.source.version, under_ucx=under_ucx, patches=recipe.builtin.applied
-            ),
+            *wrong_data_checks(recipe.source.version, under_ucx=under_ucx, patches=mended),
             *shadow_checks(recipe.prefix, self.env),
         ]
 
