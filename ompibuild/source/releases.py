@@ -88,7 +88,8 @@ def named_version(text: str) -> str:
         raise UsageError(f"--version {text.strip()[:40]!r} is not a release number", fix=fix)
     version = str(parse_version(found[1]))
     if series := [release for release in listed if release.startswith(f"{version}.")]:
-        fix = f"--version {series[-1]} is its newest known release"
+        best = default_version() if default_version() in series else series[-1]
+        fix = f"name one of its releases, such as --version {best}"
         raise UsageError(f"--version {version} names a series, not a release", fix=fix)
     require_supported(version)
     return version

@@ -64,7 +64,9 @@ def test_a_misfit_changes_nothing_and_takes_along_only_those_that_need_it(apply,
 
 
 def test_a_replay_stops_at_a_misfit(apply):
-    result, _ = apply({"ompi/a.c": ""}, {"one/hooks.patch": diff(LINES, MENDED)}, "one", strict=True)
+    result, _ = apply(
+        {"ompi/a.c": ""}, {"one/hooks.patch": diff(LINES, MENDED)}, "one", strict=True
+    )
     assert result.returncode != 0
     assert result.stderr == "one does not apply: ompi/a.c differs near line 3\n"
 
@@ -82,7 +84,9 @@ def test_the_other_end_of_a_link_stays(apply, tmp_path):
     assert (files["ompi/a.c"], (tmp_path / "mine.c").read_text()) == (MENDED, LINES)
 
 
-TEXTS = st.lists(st.sampled_from(["a\n", "b\n", "\n", "++ b/x\n", "-- y\n"]), min_size=1).map("".join)
+TEXTS = st.lists(st.sampled_from(["a\n", "b\n", "\n", "++ b/x\n", "-- y\n"]), min_size=1).map(
+    "".join
+)
 
 
 @given(old=TEXTS, new=TEXTS)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from ompibuild.build import choices
+from ompibuild.build.builtin_patches import BuiltinPatches
 from ompibuild.build.dependencies.pmix import SitePmix
 from ompibuild.build.dependencies.ucx import site_ucx
 from ompibuild.build.options import InstallOptions
@@ -69,6 +70,7 @@ def chosen(tmp_path, env, monkeypatch):
             SourceRequest(tarball=url),
             dependencies={"ucx": "no"},
             jobs=8,
+            stock=True,
             build_dir=Path("/scratch"),
             cache_dir=Path("/cache"),
             configure_args=configure_args,
@@ -127,6 +129,7 @@ UCX = (site_ucx(Ucx(Path("/ucx"), Path("/ucx/lib"), "1.22.0", has_cuda=True, has
     [
         {"source": replace(RECIPE.source, sha256="cd")},
         {"toolkit": replace(RECIPE.toolkit, version="13.0")},
+        {"builtin": BuiltinPatches.of_release("5.0.7")},
         {"header_sha256": "ef"},
         {"compilers": {"CC": "gcc 13"}},
         {"variables": {"CFLAGS": "-g"}},
@@ -141,6 +144,14 @@ UCX = (site_ucx(Ucx(Path("/ucx"), Path("/ucx/lib"), "1.22.0", has_cuda=True, has
 )
 def test_whatever_changes_the_files_changes_the_key(change):
     assert replace(RECIPE, **change).key != RECIPE.key
+
+
+def test_the_patches_that_are_left_out_change_the_ident_and_not_the_key():
+    whole = replace(RECIPE, builtin=BuiltinPatches.of_release("5.0.7"))
+    none = replace(whole, builtin=whole.builtin.only([]))
+    assert (none.key, none.stock_key) == (whole.key, RECIPE.key)
+    ident = f"--with-ident-string=%VERSION%+ompibuild-0-of-{len(whole.builtin.tried)}-patches"
+    assert none.configure_args() == [*RECIPE.configure_args(), ident]
 
 
 def test_folders_and_jobs_do_not_change_the_key():

@@ -58,14 +58,18 @@ def libfabric(tmp_path, tree):
     )
 
 
-def test_with_nothing_on_the_machine_the_default_is_the_prebuilt_pair(choose):
-    assert choose() == ({"ucx": "prebuilt", "ucc": "prebuilt"}, [])
-    assert choose(ucx="prebuilt", ucc="no") == ({"ucx": "prebuilt"}, [])
+def test_with_nothing_on_the_machine_the_default_is_the_prebuilt_ucx_alone(choose):
+    assert (
+        choose() == choose(ucx="prebuilt") == choose(release="4.1.2") == ({"ucx": "prebuilt"}, [])
+    )
+    pair = ({"ucx": "prebuilt", "ucc": "prebuilt"}, [])
+    assert choose(ucc="auto") == choose(ucc="prebuilt") == pair
 
 
-def test_the_sites_pair_comes_first(choose, site):
+def test_the_sites_ucx_comes_first_and_its_ucc_only_on_request(choose, site):
     ucx, ucc = site()
-    assert choose({"UCX_HOME": str(ucx)}) == ({"ucx": ucx, "ucc": ucc}, [])
+    assert choose({"UCX_HOME": str(ucx)}) == ({"ucx": ucx}, [])
+    assert choose({"UCX_HOME": str(ucx)}, ucc="auto") == ({"ucx": ucx, "ucc": ucc}, [])
 
 
 def test_released_flags_keep_their_meaning(choose, site):
@@ -77,7 +81,7 @@ def test_released_flags_keep_their_meaning(choose, site):
 
 def test_a_sites_ucx_that_no_ucc_fits_gets_a_warning(choose, site):
     ucx, _ = site(calls="ucp_newer")
-    chosen, (warning,) = choose({"UCX_HOME": str(ucx)})
+    chosen, (warning,) = choose({"UCX_HOME": str(ucx)}, ucc="auto")
     assert chosen == {"ucx": ucx}
     assert "--ucx prebuilt" in warning.fix
 
@@ -101,9 +105,9 @@ def test_the_prebuilt_ucc_goes_only_with_the_ucx_release_that_it_was_built_for(c
         choose(ucx="no", ucc="prebuilt")
 
 
-def test_another_architecture_or_an_old_release_is_plain_with_one_warning(choose, monkeypatch):
-    chosen, (warning,) = choose(release="4.1.2")
-    assert (chosen, "cannot use UCC" in warning.detail) == ({}, True)
+def test_another_architecture_or_an_old_release_does_without_with_one_warning(choose, monkeypatch):
+    chosen, (warning,) = choose(release="4.1.2", ucc="auto")
+    assert (chosen, "cannot use UCC" in warning.detail) == ({"ucx": "prebuilt"}, True)
     monkeypatch.setattr("platform.machine", lambda: "aarch64")
     chosen, (warning,) = choose()
     assert (chosen, "this machine is aarch64" in warning.detail) == ({}, True)
@@ -145,7 +149,7 @@ def test_on_such_a_network_install_takes_libfabric_and_brings_no_ucx(
         choose(ofi=libfabric / "lib")
 
 
-def test_ofi_auto_without_a_libfabric_keeps_the_default_pair(choose, monkeypatch):
+def test_ofi_auto_without_a_libfabric_keeps_the_default_ucx(choose, monkeypatch):
     for module in (defaults, ofi):
         monkeypatch.setattr(module, "find_libfabric", lambda _env: None)
     assert choose(ofi="auto")[0] == choose()[0] != {}

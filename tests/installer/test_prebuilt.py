@@ -26,11 +26,11 @@ def server(channel):
 
 
 @pytest.mark.stress
-def test_the_default_brings_the_pair_and_it_survives_a_pack_offline(stand_in, channel, server):
+def test_ucc_on_request_brings_the_pair_and_it_survives_a_pack_offline(stand_in, channel, server):
     stand_in.env |= channel.env
     secret = server.url.replace("//", "//me:hunter2@")
-    stand_in.tool("fetch", *stand_in.argv()[5:], "--channel", secret)
-    said = stand_in.install("--relocatable", "--offline", "--channel", secret)
+    stand_in.tool("fetch", *stand_in.argv()[5:], "--channel", secret, "--ucc", "auto")
+    said = stand_in.install("--relocatable", "--offline", "--channel", secret, "--ucc", "auto")
     assert "UCX 1.22.0, prebuilt, inside the prefix: this machine has no UCX with CUDA" in said
     logged = "".join(path.read_text() for path in stand_in.logs.glob("latest/*"))
     assert "hunter2" not in said + logged
@@ -50,7 +50,19 @@ def test_the_default_brings_the_pair_and_it_survives_a_pack_offline(stand_in, ch
     stand_in.install("--from-pack", pack, "--offline", prefix=longer)
     needed = resolve_all(longer / HOME / "lib/ucc/libucc_mc_cuda.so", {})
     assert needed["libcudart.ob.12"].resolve() == longer / HOME / "lib/libcudart.ob.12"
-    assert "UCC_TLS = ucp,self\n" in (longer / HOME / "share/ucc.conf").read_text()
+    settings = (longer / HOME / "share/ucc.conf").read_text()
+    assert "UCC_TLS = ucp,self\n" in settings
+    assert "UCC_TL_UCP_ALLREDUCE_SRA_KN_PIPELINE = n\n" in settings
+    assert "UCC_TL_UCP_ALLREDUCE_SRA_KN_RADIX = 4\n" in settings
+
+
+def test_by_default_no_ucc_is_fetched(stand_in, channel, server):
+    stand_in.env |= channel.env
+    stand_in.tool("fetch", *stand_in.argv()[5:], "--channel", server.url)
+    fetched = [path.name for path in stand_in.cache.rglob("*.conda")]
+    assert (len(fetched), [name for name in fetched if "ucc" in name]) == (3, [])
+    planned = stand_in.install("--offline", "--dry-run")
+    assert ("--with-ucx=" in planned, "--with-ucc=" in planned) == (True, False)
 
 
 @pytest.mark.stress
@@ -58,7 +70,7 @@ def test_replay_brings_the_pair_and_the_settings(stand_in, channel):
     if not (shutil.which("unzip") and shutil.which("zstd")):
         pytest.skip("needs unzip and zstd")
     stand_in.env |= channel.env
-    stand_in.install("--ucx", "prebuilt", "--no-verify")
+    stand_in.install("--ucc", "prebuilt", "--no-verify")
     again = stand_in.folder / "again"
     argv = [stand_in.logs / "latest/replay.sh", again, stand_in.folder / "work"]
     subprocess.run(argv, env=stand_in.env, check=True, capture_output=True)
@@ -84,8 +96,8 @@ def test_without_the_packages_it_is_plain_with_one_warning(stand_in, server, tro
     offline = ["--offline"] if trouble == "offline" else []
     said = stand_in.warm().install("--relocatable", "--channel", server.url, *offline)
     assert time.monotonic() - started < 25
-    assert said.count("building without the prebuilt UCX and UCC") == 1
-    assert "100 times slower" in said
+    assert said.count("building without the prebuilt UCX") == 1
+    assert "windows fail on GPU buffers" in said
     assert "--without-ucx" in read_manifest(stand_in.prefix).build.configure_args
     assert bool(server.requests) != bool(offline)
 
@@ -109,7 +121,7 @@ def test_a_repeat_on_what_0_1_0_installed_mends_it_and_tells_of_the_upgrade(stan
     stand_in.env |= channel.env
     said = stand_in.install("--relocatable")
     assert "already holds this build" in said
-    assert "repeat this command with --replace" in said
+    assert f"fix: ompibuild install --recipe {stand_in.prefix} --replace --ucx prebuilt" in said
     assert leaking not in conf.read_text()
     assert conf.read_text().endswith("btl = self\n")
     assert "= /dev/shm" in (stand_in.prefix / "etc/prte-mca-params.conf").read_text()

@@ -289,6 +289,7 @@ def test_the_same_options_give_the_same_configure_arguments_and_cache_key(
 
     env |= {"FC": "false", "TMPDIR": str(site)}
     source = ["--tarball", tarball_that_fails_to_configure(site, version), "--cuda", site / "cuda"]
+    source.append("--stock")  # CHANGELOG.md, 0.2.0: without it, 5.0 gets our patches
     result = ompibuild("install", "--prefix", "mpi", *source, *words.format(site=site).split())
     assert result.returncode == 1, result.stderr
     build = json.loads((site / "logs/latest/run.json").read_text())["build"]

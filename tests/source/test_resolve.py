@@ -10,7 +10,7 @@ from ompibuild.source import download, releases, resolve
 from ompibuild.source.request import SourceRequest
 from tests.source.tarballs import digest, release
 
-NEWEST = releases.versions(releases.OPEN_MPI, debian=False)[-1]
+DEFAULT = releases.default_version()
 REPACK = "openmpi_5.0.7.orig.tar.xz"
 
 
@@ -45,9 +45,10 @@ def test_versions_are_ordered_as_numbers():
     assert listed.index("5.0.10") == listed.index("5.0.9") + 1
 
 
-def test_the_plan_names_upstreams_newest_and_writes_nothing(plan, cache):
-    name = f"openmpi-{NEWEST}.tar.bz2"
+def test_the_plan_names_the_default_release_and_writes_nothing(plan, cache):
+    name = f"openmpi-{DEFAULT}.tar.bz2"
     assert plan().origin == f"https://download.open-mpi.org/release/open-mpi/v5.0/{name}"
+    assert plan(source="debian").name == "openmpi_5.0.7.orig.tar.xz"
     assert plan(version=" v4.1.4\n").sha256.startswith("92912e175fd12343")
     assert not cache.exists()
 
@@ -67,7 +68,7 @@ def test_a_known_hash_in_any_spelling_picks_its_file(plan, spelling):
         ({"version": "4.0"}, "retired"),
         ({"version": "4.0.7"}, "retired"),
         ({"version": "6.0.0"}, "does not know how that series"),
-        ({"version": "5.0"}, f"--version {NEWEST}"),
+        ({"version": "5.0"}, f"--version {DEFAULT}"),
         ({"version": "5.0.12rc1"}, "use --tarball"),
         ({"version": ""}, "not a release number"),
         ({"sha256": "abc"}, "64 hexadecimal digits"),
@@ -89,7 +90,7 @@ def test_a_bad_request_is_refused_with_the_reason(plan, options, reason):
 
 
 def test_upstream_gives_what_was_planned(get, plan, upstream, files):
-    name = f"openmpi-{NEWEST}.tar.bz2"
+    name = f"openmpi-{DEFAULT}.tar.bz2"
     upstream.files[f"/release/open-mpi/v5.0/{name}"] = files[name]
     planned = plan()
     assert get() == planned == get(offline=True)
@@ -158,7 +159,7 @@ def test_a_repeat_after_a_fallback_asks_nobody(get, plan, debian, upstream, monk
 def test_upstreams_file_outranks_an_earlier_fallback(get, debian, upstream, files):
     upstream.faults = [403]
     assert get().name == REPACK
-    name = f"openmpi-{NEWEST}.tar.bz2"
+    name = f"openmpi-{DEFAULT}.tar.bz2"
     upstream.files[f"/release/open-mpi/v5.0/{name}"] = files[name]
     assert get(source="upstream").name == get().name == name
 

@@ -6,11 +6,15 @@ from dataclasses import replace
 
 import pytest
 
+from ompibuild.launch.launchers import Launch
 from ompibuild.prefix.placing import changed_and_missing
 from ompibuild.prefix.settings import MCA_CONF, write_defaults
 from ompibuild.prefix.transaction import content_id
+from ompibuild.records.call_result import CallResult
 from ompibuild.records.manifest import MANIFEST_PATH, Manifest, read_manifest
 from ompibuild.support.files import write_json
+from ompibuild.tuning import trials
+from ompibuild.tuning.cases import NOT_TO_BE_LOST, REQUIRED
 from ompibuild.tuning.result import Trial, best_trial
 from tests.prefix.test_settings import PLAIN
 
@@ -81,12 +85,49 @@ def test_it_drops_wrong_profiles_writes_the_best_and_goes_back(tune, prefix):
     assert changed_and_missing(prefix, read_manifest(prefix)) == ([MCA_CONF], [])
 
 
+@pytest.mark.stress
+def test_a_profile_that_is_timed_right_and_fails_a_case_is_never_written(tune, prefix):
+    mpirun = prefix / "bin/mpirun"
+    only_in_the_cases = 'echo "$@" | grep -qv each_call || [ "$OMPI_MCA_pml" = ob1 ]'
+    mpirun.write_text(mpirun.read_text().replace('[ "$OMPI_MCA_pml" = ob1 ]', only_in_the_cases))
+    result = tune()
+    present = result["trials"][0]
+    assert (present["status"], bool(present["seconds"])) == ("wrong", True)
+    assert present["detail"].startswith("MPI_Allreduce (in-place): ")
+    assert (result["best"], result["written"]) == ("ob1", [MCA_CONF])
+
+
+@pytest.mark.parametrize(
+    ("broken", "best"),
+    [
+        ({}, "fastest"),
+        ({"fastest": REQUIRED[1:2]}, "fast"),
+        ({"fastest": NOT_TO_BE_LOST[:1], "fast": REQUIRED[2:]}, "present"),
+        ({"present": NOT_TO_BE_LOST, "fastest": NOT_TO_BE_LOST}, "fastest"),
+        (dict.fromkeys(("present", "fast", "fastest"), REQUIRED), None),
+    ],
+)
+def test_a_winner_must_pass_the_cases_and_lose_none(monkeypatch, tmp_path, broken, best):
+    def broken_cases(name, *_):
+        cells = broken.get(name, ())
+        return {cell: CallResult(cell.call, cell.variant, cell.memory, 2, "hang") for cell in cells}
+
+    scores = {"present": 100, "fast": 50, "fastest": 10}
+    monkeypatch.setattr(trials, "_require_gpus", lambda *_: None)
+    monkeypatch.setattr(trials, "_trial", lambda each, *_: trial(each.name, scores[each.name]))
+    monkeypatch.setattr(trials, "broken_cases", broken_cases)
+    wanted = [trials.Candidate(name, "", "", {}) for name in scores]
+    present, *others = trials.run_trials(wanted, Launch(tmp_path), {}, None)
+    winner = best_trial(present, others)
+    assert (winner and winner.profile) == best
+
+
 def test_a_profile_against_the_users_own_line_is_not_tried(tune, prefix):
     conf = prefix / MCA_CONF
-    assert len(tune("--dry-run")["commands"]) == 9
+    assert len(tune("--dry-run")["commands"]) == 11
     conf.write_text("pml = ucx\n" + conf.read_text())
     commands = tune("--dry-run")["commands"]
-    assert (len(commands), "OMPI_MCA_pml=" in "".join(commands)) == (7, False)
+    assert (len(commands), "OMPI_MCA_pml=" in "".join(commands)) == (9, False)
     assert "tune --measure-only" in tune("--dry-run", "--slurm")["script"]
 
 
