@@ -1,10 +1,11 @@
 """Rewrite the table of routes in docs/verify.md, from the real runs in logs/example."""
 
+import json
 import re
 from pathlib import Path
 
+from ompibuild.checks.report import VerifyReport
 from ompibuild.records.call_result import CallResult
-from ompibuild.records.run_record import read_run
 
 CHECKOUT = Path(__file__).parents[2]
 PAGE = CHECKOUT / "docs/verify.md"
@@ -21,7 +22,9 @@ def _outcome(cells: list[CallResult]) -> str:
 
 
 def table() -> str:
-    runs = [read_run(folder)[1].verify.calls for folder in RUNS.values()]
+    files = (folder / "verify.json" for folder in RUNS.values())
+    reports = [VerifyReport.from_json(json.loads(file.read_text())) for file in files]
+    runs = [report.calls for report in reports]
     groups: dict[tuple[str, ...], list[str]] = {}
     for name in dict.fromkeys(cell.name for cell in runs[0]):
         outcomes = tuple(_outcome([cell for cell in run if cell.name == name]) for run in runs)
@@ -31,7 +34,8 @@ def table() -> str:
     rows = [("Call", *RUNS), ("---",) * (len(runs) + 1)]
     rows += [(", ".join(names), *outcomes) for outcomes, names in sorted(groups.items())]
     lines = (f"| {' | '.join(row)} |\n" for row in [*rows, (others, *sound)])
-    return f"Open MPI 5.0.7, with the ranks on one H100:\n\n{''.join(lines)}"
+    version, gpu = reports[0].version, reports[0].ranks[0]["gpu"]
+    return f"Open MPI {version}, with the ranks on one {gpu}:\n\n{''.join(lines)}"
 
 
 def page() -> str:

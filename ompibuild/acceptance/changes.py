@@ -7,6 +7,7 @@ from ompibuild.acceptance.noise import beyond_noise
 from ompibuild.acceptance.report import Change, NodeResult
 from ompibuild.acceptance.snapshot import GPU_COUNT, GPU_MODEL, Snapshot
 from ompibuild.acceptance.words import time_text, times_text
+from ompibuild.records.call_result import BROKEN
 
 ABSENT = "absent"
 _CHECK_HARM = {"warn": 1, "fail": 2}
@@ -17,7 +18,8 @@ def changes_between(old: Snapshot, new: Snapshot, *, host_only: bool) -> Iterato
     """Only what both runs tried is compared, but for a check that now warns or fails."""
     yield from _checks(old, new, host_only=host_only)
     for name, status in new.calls.items():
-        if (was := old.calls.get(name, status)) != status and not _only_noise(name, old, new):
+        was = status if _is_new(name, old, new) else old.calls[name]
+        if was != status and not _only_noise(name, old, new):
             yield Change("call", name, was, status, _CALL_HARM[status] > _CALL_HARM[was])
     for name, seconds in new.seconds.items() if same_gpus(old, new) else ():
         if beyond_noise(before := old.seconds.get(name, seconds), seconds):
@@ -48,9 +50,23 @@ def _checks(old: Snapshot, new: Snapshot, *, host_only: bool) -> Iterator[Change
             continue
         if status != "skip":
             harm = _CHECK_HARM.get(status, 0) - _CHECK_HARM.get(was, 0)
-            yield Change("check", name, was, status, harm > 0)
+            excused = status == "warn" and _warns_only_of_new_calls(name, old, new)
+            yield Change("check", name, was, status, harm > 0 and not excused)
         elif not explained:
             yield Change("check", name, was, status, was != "fail")
+
+
+def _is_new(call: str, old: Snapshot, new: Snapshot) -> bool:
+    """Whether the baseline did not try the call, or did not time one that is now found slow."""
+    untimed = old.calls.get(call) == "right" and call not in old.seconds
+    return call not in old.calls or (untimed and new.calls[call] == "slow")
+
+
+def _warns_only_of_new_calls(check: str, old: Snapshot, new: Snapshot) -> bool:
+    """A later verify tries more calls. A fault that it finds in those was there before."""
+    statuses = {"calls": BROKEN, "speed": ("slow",)}.get(check, ())
+    bad = [call for call, status in new.calls.items() if status in statuses]
+    return bool(bad and old.calls) and all(_is_new(call, old, new) for call in bad)
 
 
 def _only_noise(name: str, old: Snapshot, new: Snapshot) -> bool:

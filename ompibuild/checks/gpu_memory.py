@@ -8,8 +8,8 @@ from ompibuild.support.units import MIB
 ID = "gpu-memory"
 _REUSE = "the program must change: reuse its MPI buffers, as a memory pool does"
 _BOUND = (
-    "with UCX 1.22 or later, export UCX_CUDA_IPC_CACHE_MAX_SIZE=256M, or more than the whole "
-    "allocations that a rank sends from, if those are larger"
+    "with UCX 1.22 or later, export UCX_CUDA_IPC_CACHE_MAX_SIZE=2G (raise it above the sum of the "
+    "arrays that a rank sends from, or each message will be slower)"
 )
 
 

@@ -140,6 +140,10 @@ def judge_stack(e: Evidence) -> Check | None:
     if not (e.calls and e.build and e.build.dependencies.keys() & {"ucx", "ucc"}):
         return None
     profile = installed_profile(e.prefix) or machine_profile(e.build)
+    if e.build.builtin_patches and "ucc" in profile.needs and not e.info.is_on("coll_ucc_enable"):
+        return Check(
+            "stack", "pass", "UCC is switched off; with ompibuild's patches none is needed"
+        )
     pml = transports_of(e.run(HOST_PINGPONG)).pml
     return check_stack(profile, pml, e.calls.outputs, e.to_default_settings)
 

@@ -64,6 +64,32 @@ def test_checks_and_calls_that_got_worse_are_named():
     assert {("check", "mpi-first", "warn"), ("call", "MPI_Put on 2 ranks", "refused")} <= worse
 
 
+@pytest.mark.parametrize(
+    ("check", "then", "now", "worse"),
+    [
+        ("calls", None, "wrong", False),
+        ("calls", {}, "wrong", True),
+        ("speed", {}, "slow", False),
+        ("speed", {"seconds": 1e-3}, "slow", True),
+    ],
+)
+def test_a_call_that_the_baseline_did_not_try_or_time_is_no_regression(
+    sample, tmp_path, check, then, now, worse
+):
+    cell = {"call": "MPI_Send", "variant": "", "memory": "device", "ranks": 2, "status": "right"}
+    scan = cell | {"call": "MPI_Scan"}
+
+    def record(status, *more):
+        checks = [{"id": check, "status": status, "detail": "", "fix": ""}]
+        return sample | {"checks": checks, "calls": [cell, *more]}
+
+    old = record("pass") if then is None else record("pass", scan | then)
+    (tmp_path / "old.json").write_text(json.dumps(old))
+    report = against(tmp_path / "old.json", record("warn", scan | {"status": now, "seconds": 0.2}))
+    assert report.exit_code == int(worse)
+    assert [change.name for change in report.changes if change.kind == "check"] == [check]
+
+
 def test_a_lost_gpu_is_a_regression_unless_none_was_asked_for(sample):
     checks = [c | {"status": "skip"} if "gpu" in c["id"] else c for c in sample["checks"]]
     record = sample | {"checks": checks, "verdict": "unproven", "exit_code": 4}

@@ -1,6 +1,8 @@
 """Each status of a cell, from real ranks with the stand-in driver and faults put in on purpose."""
 
 from dataclasses import replace
+from pathlib import Path
+from typing import get_args
 
 import pytest
 
@@ -10,13 +12,26 @@ from ompibuild.checks.calls.launches import CallLauncher
 from ompibuild.checks.calls.meaning import Meaning
 from ompibuild.checks.commands import LEAK
 from ompibuild.checks.gpu_memory import check_gpu_memory
+from ompibuild.checks.reinstall import upgrade_command
 from ompibuild.checks.report import CheckResults
+from ompibuild.openmpi.calls import Route, call_faults
 from ompibuild.openmpi.known_bad import wrong_data_checks
-from ompibuild.ranks.probes.calls.table import numbers_of
-from ompibuild.records.call_result import CallResult
+from ompibuild.openmpi.patch_table import patches_for
+from ompibuild.ranks.probes.calls.table import (
+    MIXED,
+    MIXED_IN_PLACE,
+    SESSION_FIRST,
+    SPAWN,
+    numbers_of,
+)
+from ompibuild.records.call_result import BROKEN, CallResult
 from ompibuild.records.check import Check
+from ompibuild.records.manifest import Build
+from ompibuild.source.releases import default_version
 
-PLAIN = Meaning("5.0.7", "no-ucx", to_default="add UCX")
+PLAIN = Meaning("5.0.7", "no-ucx", to_default="take ours")
+OUR_PATCHES = {fault.patch for route in get_args(Route) for fault in call_faults("5.0.7", route)}
+PATCHED = Meaning("5.0.7", "ucx", "", frozenset(OUR_PATCHES - {""}))
 IN_PLACE = CallResult("MPI_Reduce_scatter_block", "in-place", "device", 2, "wrong")
 
 
@@ -26,8 +41,8 @@ def session(session_on, distro_prefix, pretend_gpu, faults):
     return lambda **settings: session_on(distro_prefix, **usual | settings)
 
 
-def on(memory, calls):
-    return [Cell(memory, number) for number in numbers_of(calls)]
+def on(memory, calls, variant=""):
+    return [Cell(memory, number) for number in numbers_of(calls, variant)]
 
 
 def results_of(session, cells, timed=False):
@@ -68,7 +83,38 @@ def test_a_crash_that_upstream_does_not_rule_out_warns_and_is_not_tried_again(se
     assert [statuses[crashing, 2], statuses[crashing, 3]] == ["crash", "skip"]
     assert [statuses[sound, 2], statuses[sound, 3]] == ["right", "right"]
     (line,) = findings.problems(list(launcher.results.values()))
-    assert (line.status, line.fix.startswith("add UCX; else the program")) == ("warn", True)
+    assert (line.status, line.fix) == ("warn", "take ours")
+
+
+@pytest.mark.parametrize("variant", [MIXED, MIXED_IN_PLACE, "non-commutative", "holes"])
+def test_one_wrong_bit_in_an_unusual_reduction_is_seen(session, variant):
+    (cell,) = results_of(session(FAULT_WRONG="MPI_Allreduce"), on("device", "Allreduce", variant))
+    assert cell.status == "wrong"
+
+
+def test_what_the_mpi_or_its_network_lacks_is_skipped_with_no_warning(session):
+    lacking = on("host", "Comm_create_from_group Session_init") + on("host", "Comm_spawn", SPAWN)
+    cells = [*on("host", "Session_init", SESSION_FIRST), *on("host", "Send"), *lacking]
+    first, send, group, later, spawn = results = results_of(
+        session(OMPI_MCA_btl="self,vader"), cells
+    )
+    assert first.status == group.status == later.status in ("skip", "right")  # by the release
+    assert (send.status, spawn.status) == ("right", "skip")
+    assert findings.check_calls(results).status == "pass"
+
+
+def test_a_spawned_process_joins_the_sum(session):
+    over_loopback = session(OMPI_MCA_btl_tcp_if_include="lo")
+    assert results_of(over_loopback, on("host", "Comm_spawn", SPAWN))[0].status == "right"
+
+
+@pytest.mark.stress
+def test_the_in_place_and_non_blocking_forms_are_timed_and_still_compared(session):
+    cells = on("device", "Allreduce", "in-place") + on("device", "Iallreduce")
+    results = results_of(session(), cells, timed=True)
+    assert all(cell.seconds and not cell.fails for cell in results)
+    (spoilt,) = results_of(session(FAULT_WRONG="MPI_Allreduce"), cells[:1], timed=True)
+    assert spoilt.status == "wrong"
 
 
 def test_memory_that_the_gpu_lacks_is_skipped(session):
@@ -100,7 +146,7 @@ def test_memory_that_stays_taken_without_bound_warns(session, holds, status):
 
 def test_a_known_fault_warns_in_its_releases_only_and_the_verdict_names_it(step_log):
     known = PLAIN.explain(IN_PLACE)
-    assert (known.known, known.fails, "5.0.11 or later" in known.fix) == (True, False, True)
+    assert (known.known, known.fails, known.fix) == (True, False, "take ours")
     assert replace(PLAIN, version="5.0.11").explain(IN_PLACE).fails
     for other in ({"variant": ""}, {"memory": "host"}, {"call": "MPI_Iallreduce"}):
         assert PLAIN.explain(replace(IN_PLACE, **other)).fails
@@ -111,6 +157,51 @@ def test_a_known_fault_warns_in_its_releases_only_and_the_verdict_names_it(step_
     assert summary.endswith("wrong data in MPI_Reduce_scatter_block (in-place)")
 
 
+def every_result(*statuses):
+    cells = cells_for(gpu=True, ranks=2)
+    return [CallResult(c.call, c.variant, c.memory, 2, each) for c in cells for each in statuses]
+
+
+@pytest.mark.parametrize("route", ["ucx", "ucx-tcp"])
+def test_with_our_patches_any_wrong_crashed_or_hung_call_fails(route):
+    meaning = replace(PATCHED, route=route)
+    results = map(meaning.explain, every_result("wrong", "crash", "hang"))
+    assert [cell.name for cell in results if not cell.fails] == []
+
+
+def test_a_fault_whose_patch_was_left_out_stays_a_warning():
+    partly = replace(PATCHED, patches=PATCHED.patches - {"staging-holes"}, to_default="take all")
+    known = [cell for cell in map(partly.explain, every_result("wrong")) if cell.known]
+    assert [cell.name for cell in known] == ["MPI_Allreduce (holes)", "MPI_Scan (holes)"]
+    assert {cell.fix for cell in known} == {"take all"}
+
+
+def test_without_ucx_only_windows_on_the_gpu_stay_a_warning():
+    plain = replace(PATCHED, route="no-ucx", to_default="add UCX")
+    known = [cell for cell in map(plain.explain, every_result("crash")) if cell.known]
+    (line,) = findings.problems(known)
+    assert (line.status, line.fix) == ("warn", "add UCX")
+    assert line.detail == (
+        "crashed: MPI_Put, MPI_Get, MPI_Rput, MPI_Rget, MPI_Accumulate, MPI_Fetch_and_op, "
+        "MPI_Compare_and_swap; a known fault of Open MPI 5.0.7 without UCX"
+    )
+
+
+def test_what_ucc_breaks_is_named_as_its_fault():
+    results = map(replace(PATCHED, ucc=True).explain, every_result("wrong", "hang"))
+    lines = findings.problems([cell for cell in results if cell.known])
+    assert {line.fix for line in lines} == {"switch UCC off: export OMPI_MCA_coll_ucc_enable=0"}
+    assert all(line.detail.endswith("a known fault of UCC") for line in lines)
+    assert ("REAL16" in lines[0].detail, "MPI_Comm_spawn" in lines[1].detail) == (True, True)
+
+
+def test_each_known_fault_names_a_call_of_the_table_and_a_patch_of_ours():
+    faults = [f for route in get_args(Route) for f in call_faults("5.0.7", route, ucc=True)]
+    results = every_result(*BROKEN)
+    assert [fault.problem for fault in faults if not any(map(fault.fits, results))] == []
+    assert {fault.patch for fault in faults} - {""} <= {p.name for p in patches_for("5.0.7")}
+
+
 def test_a_window_that_hangs_is_known_only_where_ucx_talks_tcp():
     hung = CallResult("MPI_Put", "", "host", 2, "hang")
     assert "export OMPI_MCA_osc_ucx" in replace(PLAIN, route="ucx-tcp").explain(hung).fix
@@ -118,11 +209,43 @@ def test_a_window_that_hangs_is_known_only_where_ucx_talks_tcp():
     assert fails == [True, False]
 
 
-def test_install_tells_of_wrong_data_that_its_route_has():
-    def count(version, under_ucx):
-        return len(wrong_data_checks(version, under_ucx=under_ucx))
+@pytest.mark.parametrize(
+    ("microseconds", "reference", "status"),
+    [(400, 30, "right"), (3000, 380, "right"), (2007, 95, "slow"), (26_931, 386, "slow")],
+)
+def test_the_turns_of_a_shared_gpu_make_no_call_slow(microseconds, reference, status):
+    times = {"seconds": microseconds / 1e6, "reference_seconds": reference / 1e6}
+    assert PATCHED.explain(replace(IN_PLACE, status="right", **times)).status == status
 
-    assert (count("5.0.7", False), count("5.0.7", True), count("5.0.11", False)) == (2, 1, 0)
+
+def test_install_tells_of_wrong_data_that_its_route_and_its_patches_leave():
+    def count(version, under_ucx, patches=()):
+        return len(wrong_data_checks(version, under_ucx=under_ucx, patches=patches))
+
+    assert (count("5.0.7", False), count("5.0.7", True), count("5.0.11", False)) == (5, 4, 3)
+    assert count("5.0.7", False, PATCHED.patches) == 0
+
+
+@pytest.mark.parametrize(
+    ("changed", "ending"),
+    [
+        ({"dependencies": {"ucx": "bundled", "ucc": "bundled"}}, "--recipe /p --replace --ucc no"),
+        ({"dependencies": {}}, "--recipe /p --replace --ucx prebuilt"),
+        ({"stock": True}, "--recipe /p --replace --no-stock"),
+        ({"version": "4.1.8"}, f"--recipe /p --replace --version {default_version()}"),
+        ({"left_out_patches": ["sessions"]}, "--prefix /p --replace"),
+    ],
+)
+def test_the_upgrade_is_one_command(changed, ending):
+    build = Build("", "5.0.7", {}, {}, {}, [], "", "", dependencies={"ucx": "bundled"})
+    assert upgrade_command(Path("/p"), replace(build, **changed)) == f"ompibuild install {ending}"
+
+
+def test_calls_that_hang_do_not_wait_for_each_other():
+    faults = replace(PLAIN, route="ucx", ucc=True).faults
+    lanes = into_lanes({2: cells_for(gpu=True, ranks=2)}, 7, faults)
+    hanging = [sum(c.variant in (MIXED, MIXED_IN_PLACE, SPAWN) for c in each[2]) for each in lanes]
+    assert (max(hanging), sum(hanging)) == (1, 3)
 
 
 def test_a_large_job_tries_the_calls_that_have_a_check_of_their_own():

@@ -38,28 +38,30 @@ def compiled(output, *words, source=None):
     return output
 
 
-def test_passes_quickly_and_warns_of_the_slow_path(verify, real_prefix):
+@pytest.mark.parametrize("ranks", [2, 4])
+def test_the_default_install_passes_quickly_with_no_word_about_calls(verify, real_prefix, ranks):
     started = time.monotonic()
-    report, checks = verify(real_prefix, expect=[])
+    report, checks = verify(real_prefix, "--ranks", ranks, expect=[])
     seconds, fast = time.monotonic() - started, report["bandwidth"][0]
     print(f"{seconds:.0f} s", report["ranks"], report["bandwidth"])
-    assert checks["hardware"]["status"] == "pass"
     assert report["verdict"] == "pass"
+    sound = ("hardware", "ucx", "gpu-path", "mpi-first", "calls", "speed", "gpu-memory")
+    assert [name for name in sound if checks[name]["status"] != "pass"] == []
     assert seconds < 45
-    assert fast["points"][-1]["bytes"] == LARGEST
-    slow = {(c["call"], c["variant"]) for c in report["calls"] if c["status"] == "slow"}
-    assert ("MPI_Sendrecv", "strided") in slow
-    assert (("MPI_Allreduce", "") in slow) == (fast["path"] != "UCX")
-    assert (checks["gpu-memory"]["status"] == "warn") == (fast["path"] != "UCX")
-    if fast["path"] == "UCX":
-        return
+    assert (fast["path"], fast["points"][-1]["bytes"]) == ("UCX", LARGEST)
+
+
+def test_without_ucx_it_warns_of_windows_and_of_the_slow_start(verify, real_prefix):
+    report, checks = verify(real_prefix, expect=[], OMPI_MCA_pml="ob1", OMPI_MCA_osc="^ucx")
+    fast = report["bandwidth"][0]
     assert fast["path"] == "CUDA IPC"
     gpus = {(rank["gpu"], rank["gpu_bus"]) for rank in report["ranks"]}
     if len(gpus) == 1 and any(model in gpus.copy().pop()[0] for model in ("H100", "H200")):
         assert LARGEST / fast["points"][-1]["seconds"] >= 600e9
-    if report["version"].startswith("5."):
-        assert checks["mpi-first"]["status"] == "warn"
-        assert "ompibuild run" in checks["mpi-first"]["fix"]
+    assert "MPI_Put" in checks["calls"]["detail"]
+    assert "unset OMPI_MCA_pml" in checks["calls"]["fix"]
+    assert checks["mpi-first"]["status"] == "warn"
+    assert "ompibuild run" in checks["mpi-first"]["fix"]
 
 
 def test_one_wrong_byte_in_gpu_memory_fails(verify, real_prefix, tmp_path):

@@ -53,6 +53,7 @@ static nvmlReturn_t number(const char *function, nvmlDevice_t gpu, long other, u
     { return number(#name, gpu, link, out); }
 
 nvmlReturn_t nvmlInit_v2(void) { unsigned unused; return number("Init", NULL, 0, &unused); }
+const char *nvmlErrorString(nvmlReturn_t error) { return "an error of the stand-in"; }
 nvmlReturn_t nvmlShutdown(void) { return 0; }
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *count) { return number("Count", NULL, 0, count); }
 

@@ -18,13 +18,13 @@ OWN_CHECKS = {
     "gpu-put": "MPI_Put",
 }
 _WORDS = {"wrong": "wrong data", "crash": "crashed", "hang": "hung", "refused": "refused"}
-_MOST_NAMES = 12
+_MOST_NAMES, _MOST_IN_THE_VERDICT = 12, 3
 
 
-def _listed(names: Iterable[str]) -> str:
+def _listed(names: Iterable[str], most: int = _MOST_NAMES) -> str:
     distinct = list(dict.fromkeys(names))
-    more = len(distinct) - _MOST_NAMES
-    return ", ".join(distinct[:_MOST_NAMES]) + (f" and {more} others" if more > 0 else "")
+    more = len(distinct) - most
+    return ", ".join(distinct[:most]) + (f" and {more} more" if more > 0 else "")
 
 
 def _name(cell: CallResult, cells: Sequence[CallResult]) -> str:
@@ -122,4 +122,5 @@ def own_checks(cells: Sequence[CallResult]) -> list[Check]:
 
 
 def wrong_but_known(cells: Sequence[CallResult]) -> str:
-    return _listed(cell.name for cell in cells if cell.status == "wrong" and cell.known)
+    names = (cell.name for cell in cells if cell.status == "wrong" and cell.known)
+    return _listed(names, _MOST_IN_THE_VERDICT)

@@ -87,7 +87,7 @@ def spawn_and_merge(case: Case) -> None:
     try:
         between.Send(b"", 0)
     except case.mpi.Exception as error:
-        # ob1 joins two jobs only by TCP, and not over the loopback interface.
+        # Shared memory does not join two jobs, and ob1 leaves out the loopback interface.
         raise NotHereError(f"no network here reaches a spawned process ({error})") from None
     between.Recv(bytearray(), 0)
     merged = between.Merge(high=False)
