@@ -44,6 +44,7 @@ class CallFault(_Pattern):
     mended_in: str = ""
     patch: str = ""  # the one of ours that mends it
     routes: tuple[Route, ...] = ()
+    fortran: bool = False
     way_round: str = ""
     memory: tuple[str, ...] = ("device", "pool", "vmm")
 

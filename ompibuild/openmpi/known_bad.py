@@ -113,5 +113,5 @@ def wrong_data_checks(
             f"{_cure(fault)}avoid that call",
         )
         for fault in call_faults(version, "ucx" if under_ucx else "no-ucx")
-        if "wrong" in fault.statuses and fault.patch not in patches
+        if "wrong" in fault.statuses and fault.patch not in patches and not fault.fortran
     ]

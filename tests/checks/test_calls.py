@@ -31,7 +31,7 @@ from ompibuild.source.releases import default_version
 
 PLAIN = Meaning("5.0.7", "no-ucx", to_default="take ours")
 OUR_PATCHES = {fault.patch for route in get_args(Route) for fault in call_faults("5.0.7", route)}
-PATCHED = Meaning("5.0.7", "ucx", "", frozenset(OUR_PATCHES - {""}))
+PATCHED = Meaning("5.0.11", "ucx", "", frozenset(OUR_PATCHES - {""}))
 IN_PLACE = CallResult("MPI_Reduce_scatter_block", "in-place", "device", 2, "wrong")
 
 
@@ -183,8 +183,15 @@ def test_without_ucx_only_windows_on_the_gpu_stay_a_warning():
     assert (line.status, line.fix) == ("warn", "add UCX")
     assert line.detail == (
         "crashed: MPI_Put, MPI_Get, MPI_Rput, MPI_Rget, MPI_Accumulate, MPI_Fetch_and_op, "
-        "MPI_Compare_and_swap; a known fault of Open MPI 5.0.7 without UCX"
+        "MPI_Compare_and_swap; a known fault of Open MPI 5.0.11 without UCX"
     )
+
+
+def test_a_fault_that_no_patch_mends_names_the_release_that_does():
+    real16 = replace(PATCHED, version="5.0.10").explain(
+        CallResult("MPI_Allreduce", "REAL16", "host", 2, "wrong")
+    )
+    assert (real16.known, real16.fix.endswith("Open MPI 5.0.11 or later")) == (True, True)
 
 
 def test_what_ucc_breaks_is_named_as_its_fault():
