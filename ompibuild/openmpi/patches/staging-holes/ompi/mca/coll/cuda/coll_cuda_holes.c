@@ -7,6 +7,8 @@
  * Included by coll_cuda_module.c.
  */
 
+#include "ompi/datatype/ompi_datatype.h"
+
 static inline bool can_stage(const ompi_datatype_t *dtype)
 {
     return ompi_datatype_is_predefined(dtype)
