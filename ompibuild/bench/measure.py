@@ -16,7 +16,7 @@ from ompibuild.errors import MissingError
 from ompibuild.events import Reporter
 from ompibuild.launch.batch import CommandInJob
 from ompibuild.launch.launchers import Launch, plan_launch
-from ompibuild.launch.mps import ClientWatch, mps_environment, with_mps_by_hand
+from ompibuild.launch.mps import ClientWatch, mps_environment, mps_settings, with_mps_by_hand
 from ompibuild.launch.rank_table import rank_table
 from ompibuild.launch.session import Probe, RankRun, Session, open_session
 from ompibuild.machine.modules import compare_with_build
@@ -49,7 +49,9 @@ def bench(plan: BenchOptions, env: Mapping[str, str], reporter: Reporter) -> Ben
         reporter.note(f"bench measures between the first two of the {launch.ranks} ranks")
     if plan.dry_run and launch:
         commands = [str(each) for each in _commands(plan, launch, logs / "ranks", env)]
-        return replace(result, commands=with_mps_by_hand(commands) if plan.mps else commands)
+        if plan.mps:
+            commands = with_mps_by_hand(commands, mps_settings(plan.prefix, env))
+        return replace(result, commands=commands)
     if plan.dry_run:
         return replace(result, script=job.script(logs))
     with RunLog(logs, "bench", reporter) as run_log:

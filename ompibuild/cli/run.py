@@ -10,7 +10,7 @@ from typing import NoReturn
 from ompibuild.cli.arguments import add, add_cache_dir, add_mps, add_prefix
 from ompibuild.cli.context import Context
 from ompibuild.errors import did_you_mean
-from ompibuild.launch.mps import with_mps_by_hand
+from ompibuild.launch.mps import mps_settings, with_mps_by_hand
 from ompibuild.launch.options import LAUNCHERS
 from ompibuild.running.launch_line import Option, Program, option_names, split_programs
 from ompibuild.running.plan import plan_run
@@ -77,7 +77,10 @@ def run(args: argparse.Namespace, context: Context) -> int:
     )
     if args.dry_run:
         lines = [str(plan.command(env))]
-        print(*(with_mps_by_hand(lines) if args.mps else lines), sep="\n")
+        if args.mps:
+            settings = mps_settings(plan.launch.prefix, env, plan.option_words)
+            lines = with_mps_by_hand(lines, settings)
+        print(*lines, sep="\n")
         return 0
     if args.mps:
         return run_under_mps(plan, env, context.reporter)

@@ -1,11 +1,12 @@
 """NVIDIA's Multi-Process Service, under which ranks on one GPU stop taking turns on it."""
 
 import os
+import re
 import socket
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,7 @@ from ompibuild.support.files import text_or_empty
 CONTROL = "nvidia-cuda-mps-control"
 _PIPES, _LOGS = "CUDA_MPS_PIPE_DIRECTORY", "CUDA_MPS_LOG_DIRECTORY"
 _ANSWER_SECONDS = 5
+_STAGE_MAX = "accelerator_cuda_stage_max"
 # The daemon leaves our session, so only its own `quit` ends it and the server that it starts.
 _KEEPER = f"""
 if "$0" -d </dev/null >"${_LOGS}/start.log" 2>&1; then started=yes; fi
@@ -32,10 +34,27 @@ rm -rf "${_PIPES}"
 """
 
 
-def with_mps_by_hand(commands: list[str]) -> list[str]:
+def mps_settings(
+    prefix: Path, env: Mapping[str, str], launcher_words: Iterable[str] = ()
+) -> dict[str, str]:
+    """What our patches choose under MPS, which they can detect only from CUDA 12.3's driver on."""
+    variable = f"OMPI_MCA_{_STAGE_MAX}"
+    files = [
+        prefix / "etc/openmpi-mca-params.conf",
+        Path(env.get("HOME", "/"), ".openmpi/mca-params.conf"),
+    ]
+    # A variable would win over the user's line in a file.
+    in_file = any(re.search(rf"(?m)^\s*{_STAGE_MAX}\s*=", text_or_empty(file)) for file in files)
+    if variable in env or in_file or any(_STAGE_MAX in word for word in launcher_words):
+        return {}
+    return {variable: "16384"}
+
+
+def with_mps_by_hand(commands: list[str], settings: Mapping[str, str]) -> list[str]:
     """A dry run's commands, between those that start and end a private daemon."""
     start = [f'export {_PIPES}="$(mktemp -d)"', f'export {_LOGS}="${_PIPES}"', f"{CONTROL} -d"]
-    return [*start, *commands, f"echo quit | {CONTROL}"]
+    exports = [f"export {name}={value}" for name, value in settings.items()]
+    return [*start, *exports, *commands, f"echo quit | {CONTROL}"]
 
 
 def _ask(question: str, env: Mapping[str, str]) -> list[int] | None:
@@ -115,10 +134,11 @@ def _require_possible(launch: Launch, env: Mapping[str, str]) -> None:
 
 @contextmanager
 def mps_environment(
-    launch: Launch, env: Mapping[str, str], reporter: Reporter
+    launch: Launch, env: Mapping[str, str], reporter: Reporter, launcher_words: Iterable[str] = ()
 ) -> Iterator[Mapping[str, str]]:
     """The environment in which ranks reach a daemon: the site's, else one that ends with this."""
     _require_possible(launch, env)
+    env = {**env, **mps_settings(launch.prefix, env, launcher_words)}
     if _ask("get_server_list", env) is not None:
         reporter.note("using the MPS daemon that already runs here")
         yield env

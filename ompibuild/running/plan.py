@@ -32,6 +32,10 @@ class RunPlan:
     programs: Sequence[Program]
     library: Path | None
 
+    @property
+    def option_words(self) -> list[str]:
+        return [word for program in self.programs for word in program.option_words]
+
     def command(self, env: Mapping[str, str]) -> Command:
         make = srun_command if self.launch.launcher == "srun" else mpirun_command
         made = make(self.launch, self.programs, self.library, env)

@@ -20,7 +20,7 @@ def run_under_mps(plan: RunPlan, env: Mapping[str, str], reporter: Reporter) -> 
         ranks += ranks_of(program, replace(plan.launch, ranks=len(named) or plan.launch.ranks))
         hosts += named
     launch = replace(plan.launch, ranks=ranks, hosts=tuple(hosts))
-    with mps_environment(launch, env, reporter) as served:
+    with mps_environment(launch, env, reporter, plan.option_words) as served:
         command = plan.command(served)
         watch = ClientWatch(served, ranks, our_children=launch.launcher == "mpirun")
         exit_code = run_in_foreground(command.argv, command.environment(served), watch.look)

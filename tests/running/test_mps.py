@@ -9,8 +9,11 @@ from pathlib import Path
 import psutil
 import pytest
 
+from ompibuild.launch.mps import mps_settings
 from tests.conftest import CHECKOUT
 from tests.standin.hosts import wait_until
+
+STAGE_MAX = "accelerator_cuda_stage_max"
 
 
 @pytest.fixture
@@ -41,6 +44,35 @@ def test_the_sites_daemon_is_used_and_left_running(ompibuild, run, mps, tree):
     assert "already runs" in result.stderr
     assert "listed all 2 ranks" in result.stderr
     assert mps.events() == []
+
+
+@pytest.mark.parametrize(
+    ("where", "seen"),
+    [("nowhere", "16384"), ("site", "16384"), ("variable", "7"), ("--mca", "7"), ("file", "none")],
+)
+def test_the_ranks_get_the_staging_threshold_unless_the_user_set_it(
+    ompibuild, run, mps, env, tree, where, seen
+):
+    if where == "site":
+        tree(mps.folder, {"site/control": ""})
+    if where == "variable":
+        env[f"OMPI_MCA_{STAGE_MAX}"] = "7"
+    line = f"{'' if where == 'file' else '# '}{STAGE_MAX} = 7\n"
+    tree(Path(env["HOME"]), {".openmpi/mca-params.conf": line})
+    words = [*run[:-1], *["--mca", STAGE_MAX, "7"] * (where == "--mca")]
+    program = ["--", "sh", "-c", f"echo ${{OMPI_MCA_{STAGE_MAX}:-none}}"]
+    assert ompibuild(*words, *program).stdout.split() == [seen] * 2
+    by_hand = ompibuild(*words, "--dry-run", *program).stdout.splitlines()
+    assert (f"export OMPI_MCA_{STAGE_MAX}=16384" in by_hand) == (seen == "16384")
+
+
+def test_benchs_dry_run_sets_the_threshold_unless_the_prefix_does(
+    ompibuild, distro_prefix, env, tree, tmp_path
+):
+    result = ompibuild("bench", "--prefix", distro_prefix, "--mps", "--dry-run")
+    assert f"export OMPI_MCA_{STAGE_MAX}=16384" in result.stdout.splitlines()
+    tree(tmp_path, {"etc/openmpi-mca-params.conf": f"{STAGE_MAX}=7\r\n"})
+    assert mps_settings(tmp_path, env) == {}
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
