@@ -13,7 +13,7 @@ _BOUND = (
 )
 
 
-def check_gpu_memory(run: RankRun, *, under_ucx: bool, to_ucx: str) -> Check:
+def check_gpu_memory(run: RankRun, *, under_ucx: bool, to_ucx: str, bound: str = "") -> Check:
     """It is unbounded if the last rounds still lost a quarter of what they freed."""
     if not run.finished:
         check = failed(ID, "the rounds of allocate, send, free", run.result, _REUSE)
@@ -22,7 +22,13 @@ def check_gpu_memory(run: RankRun, *, under_ucx: bool, to_ucx: str) -> Check:
     (freed_before, held_before), (freed, held) = rounds[len(rounds) * 3 // 4], rounds[-1]
     figures = f"{max(held, 0) // MIB:,} MiB stay taken after a rank freed {freed // MIB:,} MiB"
     if held - held_before < (freed - freed_before) / 4:
-        return Check(ID, "pass", f"{figures} of MPI buffers, and that is not growing")
+        detail = f"{figures} of MPI buffers, and that is not growing"
+        if bound:
+            detail += (
+                f"; a rank that sends from arrays of over {bound} in all is slower unless you "
+                "raise UCX_CUDA_IPC_CACHE_MAX_SIZE"
+            )
+        return Check(ID, "pass", detail)
     first = _BOUND if under_ucx else to_ucx
     fix = f"{first}; else {_REUSE}" if first else _REUSE
     return Check(ID, "warn", f"GPU memory leaks: {figures} of MPI buffers, and that grows", fix)

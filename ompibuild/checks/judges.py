@@ -23,7 +23,12 @@ from ompibuild.checks.python_ranks import check_mpi4py, check_users_mpi4py
 from ompibuild.checks.shared_memory import check_shared_memory
 from ompibuild.checks.stack import check_stack
 from ompibuild.machine.resources import shm_free_bytes
-from ompibuild.prefix.settings import installed_profile, jobs_use_shm, machine_profile
+from ompibuild.prefix.settings import (
+    installed_profile,
+    ipc_cache_bound,
+    jobs_use_shm,
+    machine_profile,
+)
 from ompibuild.prefix.unfinished import unfinished_install
 from ompibuild.records.check import Check
 from ompibuild.records.link_matrix import LinkTable
@@ -130,7 +135,9 @@ def judge_calls(e: Evidence) -> Check:
         e.start_ahead("c-gpu", lambda session: programs.check_c_gpu(session, e.wrapper))
     patches = frozenset(e.build.builtin_patches if e.build else ())
     ucc = e.info.is_on("coll_ucc_enable")
-    meaning = Meaning(e.info.version, e.route, e.to_default, patches, ucc)
+    no_cuda = ucx.lacking_module(e.run(HOST_PINGPONG), "cuda") if e.under_ucx else None
+    to_cuda_module = no_cuda.fix if no_cuda else ""
+    meaning = Meaning(e.info.version, e.route, e.to_default, patches, ucc, to_cuda_module)
     e.calls = CallTrial(e.session, meaning, gpu_run, exclusive=exclusive)
     e.calls.run()
     return findings.check_calls(e.calls.results)
@@ -156,7 +163,8 @@ def judge_gpu_memory(e: Evidence) -> Check:
     run = e.calls.timed_run if e.calls else None
     if not (run and run.finished and run.ranks[0].held):
         run = e.session.with_ranks(2).probe(commands.LEAK)
-    return check_gpu_memory(run, under_ucx=e.under_ucx, to_ucx=e.to_ucx)
+    bound = ipc_cache_bound(e.prefix, e.env) if e.under_ucx else ""
+    return check_gpu_memory(run, under_ucx=e.under_ucx, to_ucx=e.to_ucx, bound=bound)
 
 
 def judge_shared_memory(e: Evidence) -> Check:

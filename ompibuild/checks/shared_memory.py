@@ -10,6 +10,7 @@ from ompibuild.records.check import Check
 SEGMENT_BYTES = 128 << 20
 _NOT_PINNED = re.compile(r"The call to cuMemHostRegister\(.*failed")
 _NO_ROOM = re.compile(r"not enough space for (\S+)")
+_NO_FOLDER = re.compile(r"needs \d+ MiB of shared memory, but \S+ has only \d+ MiB free")  # ours
 _ENLARGE = "enlarge /dev/shm (docker run --shm-size=1g)"
 
 
@@ -21,6 +22,9 @@ def check_shared_memory(
     text = "\n".join(outputs)
     small = f"/dev/shm has {shm_free >> 20} MiB free, and smcuda needs {SEGMENT_BYTES >> 20} MiB"
     too_small = shm_free <= SEGMENT_BYTES
+    if said := _NO_FOLDER.search(text):
+        fix = f"{_ENLARGE}, or set TMPDIR to a local folder with room"
+        return Check("shared-memory", "warn", f"a job {said[0]}", fix)
     full = _NO_ROOM.search(text)
     if full or (too_small and in_shm):
         detail = f"no room for the shared-memory file {full[1]}" if full else "too little room"

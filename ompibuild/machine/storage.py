@@ -96,7 +96,7 @@ def shm_check(shm: Path = SHM) -> Check:
     return Check(
         "shm",
         "warn",
-        f"{detail}; the GPU transport takes 128 MiB a job, so below "
-        f"{free_space(SHM_NEEDED_BYTES)} it is left on disk, where CUDA may fail to pin it",
+        f"{detail}; below {free_space(SHM_NEEDED_BYTES)}, a job's shared memory may go to disk, "
+        "where CUDA may fail to pin it, and without ompibuild's patches the job may crash",
         "in a container, start it with --shm-size=1g or --ipc=host",
     )

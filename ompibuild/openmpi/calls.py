@@ -77,6 +77,10 @@ def is_promised(cell: CallResult, *, under_ucx: bool) -> bool:
     return cell.memory == "host" or (cell.memory == "device" and listed)
 
 
+def is_one_sided(cell: CallResult) -> bool:
+    return _names(table_beside(__file__, "calls.toml")["one_sided"], cell)
+
+
 def advice_for(cell: CallResult, *, ucc: bool) -> str:
     rows = convert(table_beside(__file__, "calls.toml")["advice"], list[Advice])
     return next(row.fix for row in rows if row.fits(cell) and (ucc or not row.ucc))

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ompibuild.openmpi.calls import CallFault, call_faults
+from ompibuild.openmpi.patch_table import patches_for
 from ompibuild.openmpi.series import nearest_series
 from ompibuild.records.check import Check
 from ompibuild.support.versions import within
@@ -95,9 +96,11 @@ def deleted_option_checks(version: str, configure_args: Sequence[str]) -> list[C
     return checks
 
 
-def _cure(fault: CallFault) -> str:
-    if fault.patch:
+def _cure(fault: CallFault, version: str) -> str:
+    if any(patch.name == fault.patch for patch in patches_for(version)):
         return "take ompibuild's patches with --no-stock --replace, or "
+    if fault.patch:
+        return "take the default release, in which ompibuild's patches mend it, or "
     return f"take {fault.mended_in} or later, or " if fault.mended_in else ""
 
 
@@ -110,7 +113,7 @@ def wrong_data_checks(
             "known-fault",
             "warn",
             f"in Open MPI {version}, {fault.problem} ({fault.source})",
-            f"{_cure(fault)}avoid that call",
+            f"{_cure(fault, version)}avoid that call",
         )
         for fault in call_faults(version, "ucx" if under_ucx else "no-ucx")
         if "wrong" in fault.statuses and fault.patch not in patches and not fault.fortran

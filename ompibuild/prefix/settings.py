@@ -15,6 +15,7 @@ from ompibuild.support.files import write_text
 MCA_CONF = "etc/openmpi-mca-params.conf"
 UCX_CONF = f"{bundled_folder('ucx')}/etc/ucx/ucx.conf"
 IPC_CACHE_BOUND = "2G"
+_IPC_CACHE_SETTING = "UCX_CUDA_IPC_CACHE_MAX_SIZE"
 _PROFILE_MARK = "# Profile "
 _MCA_HINT = "# The last line on a setting wins, so put your own below this block."
 _UCC_HINT = (
@@ -52,7 +53,8 @@ def default_lines(build: Build, profile: Profile, *, use_shm: bool) -> Lines:
         lines[UCX_CONF] = [
             "[ompibuild]",
             "# A peer's GPU memory stays mapped after it is freed. This bounds it, for each peer.",
-            f"UCX_CUDA_IPC_CACHE_MAX_SIZE = {IPC_CACHE_BOUND}",
+            "# It counts whole arrays. Raise it if a rank sends from more, or messages are slower.",
+            f"{_IPC_CACHE_SETTING} = {IPC_CACHE_BOUND}",
             *_container_lines(build),
         ]
     # With the patch, each job sees for itself whether /dev/shm has room.
@@ -173,3 +175,10 @@ def jobs_use_shm(prefix: Path, version: str) -> bool:
     file, name, _ = nearest_series(version).session_folder
     moved = (name, "/dev/shm") in _read(prefix, file).settings()
     return moved or _LEAKING_LINES[-1] in _read(prefix, MCA_CONF).block
+
+
+def ipc_cache_bound(prefix: Path, env: Mapping[str, str]) -> str:
+    """As UCX writes sizes, or nothing where neither a variable nor the prefix's file sets one."""
+    in_file = dict(_read(prefix, UCX_CONF).settings()).get(_IPC_CACHE_SETTING, "")
+    bound = env.get(_IPC_CACHE_SETTING, in_file)
+    return bound if bound[:1].isdecimal() else ""

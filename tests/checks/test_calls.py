@@ -28,6 +28,7 @@ from ompibuild.records.call_result import BROKEN, CallResult
 from ompibuild.records.check import Check
 from ompibuild.records.manifest import Build
 from ompibuild.source.releases import default_version
+from tests.checks.test_judging import run_of
 
 PLAIN = Meaning("5.0.7", "no-ucx", to_default="take ours")
 OUR_PATCHES = {fault.patch for route in get_args(Route) for fault in call_faults("5.0.7", route)}
@@ -144,6 +145,13 @@ def test_memory_that_stays_taken_without_bound_warns(session, holds, status):
     assert check_gpu_memory(run, under_ucx=False, to_ucx="").status == status
 
 
+@pytest.mark.parametrize("bound", ["2G", ""])
+def test_a_bounded_cache_passes_and_says_what_the_bound_costs(bound):
+    run = run_of("aa", held=[(n << 30, 1 << 30) for n in range(1, 9)])
+    check = check_gpu_memory(run, under_ucx=True, to_ucx="", bound=bound)
+    assert (check.status, "over 2G in all is slower" in check.detail) == ("pass", bool(bound))
+
+
 def test_a_known_fault_warns_in_its_releases_only_and_the_verdict_names_it(step_log):
     known = PLAIN.explain(IN_PLACE)
     assert (known.known, known.fails, known.fix) == (True, False, "take ours")
@@ -187,6 +195,16 @@ def test_without_ucx_only_windows_on_the_gpu_stay_a_warning():
     )
 
 
+def test_a_ucx_without_its_cuda_module_explains_refused_windows_and_slow_calls_only():
+    meaning = replace(PATCHED, to_cuda_module="get NVML")
+    results = map(meaning.explain, every_result(*BROKEN))
+    (line,) = findings.problems([cell for cell in results if cell.fix == "get NVML"])
+    assert line.status == "warn"
+    assert line.detail.startswith("refused: MPI_Put, MPI_Get,")
+    assert line.detail.endswith("swap; a known fault of UCX without its CUDA module")
+    assert meaning.explain(replace(IN_PLACE, status="slow")).fix == "get NVML"
+
+
 def test_a_fault_that_no_patch_mends_names_the_release_that_does():
     real16 = replace(PATCHED, version="5.0.10").explain(
         CallResult("MPI_Allreduce", "REAL16", "host", 2, "wrong")
@@ -202,11 +220,10 @@ def test_what_ucc_breaks_is_named_as_its_fault():
     assert ("REAL16" in lines[0].detail, "MPI_Comm_spawn" in lines[1].detail) == (True, True)
 
 
-def test_each_known_fault_names_a_call_of_the_table_and_a_patch_of_ours():
+def test_each_known_fault_names_a_call_of_the_table():
     faults = [f for route in get_args(Route) for f in call_faults("5.0.7", route, ucc=True)]
     results = every_result(*BROKEN)
     assert [fault.problem for fault in faults if not any(map(fault.fits, results))] == []
-    assert {fault.patch for fault in faults} - {""} <= {p.name for p in patches_for("5.0.7")}
 
 
 def test_a_window_that_hangs_is_known_only_where_ucx_talks_tcp():
@@ -231,6 +248,18 @@ def test_install_tells_of_wrong_data_that_its_route_and_its_patches_leave():
 
     assert (count("5.0.7", False), count("5.0.7", True), count("5.0.11", False)) == (5, 4, 3)
     assert count("5.0.7", False, PATCHED.patches) == 0
+
+
+@pytest.mark.parametrize(("version", "fix"), [("5.0.10", "--no-stock"), ("4.1.8", "the default")])
+def test_the_patches_are_offered_only_for_a_release_that_has_them(version, fix):
+    assert {fix in check.fix for check in wrong_data_checks(version, under_ucx=True)} == {True}
+
+
+@pytest.mark.parametrize("debian", [False, True])
+def test_a_default_release_gets_every_patch_that_its_known_faults_name(debian):
+    version = default_version(debian=debian)
+    faults = (f for route in get_args(Route) for f in call_faults(version, route, ucc=True))
+    assert {fault.patch for fault in faults} - {""} <= {p.name for p in patches_for(version)}
 
 
 @pytest.mark.parametrize(

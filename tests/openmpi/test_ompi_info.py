@@ -118,3 +118,5 @@ def test_shared_memory_advice_depends_on_the_room_in_dev_shm():
     assert check_shared_memory(unpinned, info, small).fix.startswith("enlarge /dev/shm")
     assert check_shared_memory([], info, roomy, in_shm=True).status == "pass"
     assert "64 MiB free" in check_shared_memory([], info, small, in_shm=True).detail
+    patched = ["This job needs 32 MiB of shared memory, but /dev/shm has only 3 MiB free, and no"]
+    assert check_shared_memory(patched, info, small).detail.endswith("has only 3 MiB free")

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from ompibuild.openmpi.patch_table import all_patches
 from ompibuild.openmpi.profiles import all_profiles
 from ompibuild.prefix import settings
 from ompibuild.prefix.settings import MCA_CONF, with_profile, write_defaults
@@ -38,6 +39,10 @@ def test_dev_shm_is_used_only_where_it_has_room(tmp_path, monkeypatch, version, 
     assert conf.read_text().endswith("btl = self\n")
 
 
+def test_the_patches_that_replace_a_setting_are_in_the_table():
+    assert PATCHED.builtin_patches.keys() <= {patch.name for patch in all_patches()}
+
+
 def test_a_patched_build_leaves_dev_shm_to_each_job(tmp_path, monkeypatch):
     monkeypatch.setattr(settings, "shm_has_room", lambda: True)
     write_defaults(tmp_path, PLAIN)
@@ -64,6 +69,14 @@ def test_the_default_forces_no_pml_and_bounds_the_ipc_cache(tmp_path):
     write_defaults(tmp_path, FULL)
     assert "\npml" not in (tmp_path / MCA_CONF).read_text()
     assert "UCX_CUDA_IPC_CACHE_MAX_SIZE = " in (tmp_path / settings.UCX_CONF).read_text()
+
+
+@pytest.mark.parametrize(("variable", "bound"), [(None, "2G"), ("16G", "16G"), ("inf", "")])
+def test_the_bound_in_force_is_the_variables_or_else_the_files(tmp_path, variable, bound):
+    assert settings.ipc_cache_bound(tmp_path, {}) == ""
+    write_defaults(tmp_path, PATCHED)
+    env = {"UCX_CUDA_IPC_CACHE_MAX_SIZE": variable} if variable else {}
+    assert settings.ipc_cache_bound(tmp_path, env) == bound
 
 
 def test_a_build_for_libfabric_does_not_prefer_ucx(tmp_path):

@@ -3,7 +3,14 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ompibuild.openmpi.calls import CallFault, Route, advice_for, call_faults, is_promised
+from ompibuild.openmpi.calls import (
+    CallFault,
+    Route,
+    advice_for,
+    call_faults,
+    is_one_sided,
+    is_promised,
+)
 from ompibuild.records.call_result import BROKEN, CallResult
 
 SLOWER_BY = 10
@@ -26,6 +33,7 @@ class Meaning:
     """`patches` names ours that were applied, and `ucc` says whether UCC is switched on.
 
     `to_default` is what gives this install all our patches and UCX; it is empty where it has them.
+    `to_cuda_module` is what lets UCX load its CUDA module; it is empty where that loads.
     """
 
     version: str
@@ -33,6 +41,7 @@ class Meaning:
     to_default: str
     patches: frozenset[str] = frozenset()
     ucc: bool = False
+    to_cuda_module: str = ""
 
     @cached_property
     def faults(self) -> list[CallFault]:
@@ -45,8 +54,12 @@ class Meaning:
         if cell.status not in (*BROKEN, "slow"):
             return cell
         fix = self.to_default or advice_for(cell, ucc=self.ucc)
+        no_module = self.to_cuda_module if cell.memory != "host" else ""
         if cell.status == "slow":
-            return replace(cell, fix=fix)
+            return replace(cell, fix=no_module or fix)
+        if no_module and cell.status == "refused" and is_one_sided(cell):
+            detail = f"{cell.detail}, {KNOWN_FAULT}UCX without its CUDA module"
+            return replace(cell, known=True, detail=detail, fix=no_module)
         if fault := next((fault for fault in self.faults if fault.fits(cell)), None):
             return self._known(cell, fault, fix)
         if not self._must_work(cell):
