@@ -3,8 +3,9 @@
 EXAMPLES = {
     "install": (
         "ompibuild install --prefix ~/openmpi",
+        "ompibuild install --prefix ~/stock --stock",
         "ompibuild install --prefix ~/debug --patch fix.patch -- --enable-debug",
-        "ompibuild install --recipe ~/openmpi --version 5.0.11 --replace",
+        "ompibuild install --recipe ~/openmpi --version 5.0.10 --replace",
     ),
     "verify": (
         "ompibuild verify --prefix ~/openmpi",
@@ -17,7 +18,7 @@ EXAMPLES = {
         'eval "`ompibuild env --shell csh`"',
         "ompibuild env --shell fish | source",
     ),
-    "module": ("ompibuild module --output ~/modules/openmpi/5.0.7-cuda.lua",),
+    "module": ("ompibuild module --output ~/modules/openmpi/5.0.10-cuda.lua",),
     "run": (
         "ompibuild run -n 2 -- python pingpong.py",
         "ompibuild run --hostfile hosts --bind-to core -n 1 -- ./main : -n 7 ./worker",
@@ -26,7 +27,7 @@ EXAMPLES = {
     "bench": ("ompibuild bench --plot bench.png", "ompibuild bench --tests allreduce,bcast --mps"),
     "tune": ("ompibuild tune --prefix ~/openmpi", "ompibuild tune --reset"),
     "pack": ("ompibuild pack --prefix ~/openmpi --output openmpi.pack",),
-    "fetch": ("ompibuild fetch --version 5.0.7 --cache-dir for-the-cluster",),
+    "fetch": ("ompibuild fetch --cache-dir for-the-cluster",),
     "arch": ("ompibuild arch", "ompibuild arch --format cmake A100 H100"),
     "lab": ("ompibuild lab ~/mpi-lab",),
     "report": ("ompibuild report logs/latest --output run.html",),

@@ -13,7 +13,7 @@ from ompibuild.support.values import path
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_prefix(parser)
     add(parser, "--format", "the language (default: lua for a FILE.lua, else tcl)", choices=FORMATS)
-    text = "the modulefile, such as ~/modules/openmpi/5.0.7-cuda.lua"
+    text = "the modulefile, such as ~/modules/openmpi/5.0.10-cuda.lua"
     add(parser, "--output FILE", text, path, required=True)
 
 
