@@ -81,7 +81,9 @@ def test_a_dry_install_gives_the_commands_script_and_changes_nothing(stand_in):
     result = ompibuild.install(
         stand_in.prefix, **source, jobs=3, configure_args=extra, dry_run=True, env=stand_in.env
     )
-    assert result.build.configure_args[-2:] == ["--enable-debug", "CFLAGS=-O2 -g"]
+    *_, first, second, ident = result.build.configure_args
+    assert (first, second) == ("--enable-debug", "CFLAGS=-O2 -g")
+    assert ident.startswith("--with-ident-string=%VERSION%+ompibuild-")
     words = ["install", "--prefix", stand_in.prefix, "-j3", "--dry-run"]
     words += [f"--{name}={path}" for name, path in source.items()]
     argv = stand_in.command(*words, "--", *shlex.split(extra))

@@ -48,7 +48,8 @@ def test_versions_are_ordered_as_numbers():
 def test_the_plan_names_the_default_release_and_writes_nothing(plan, cache):
     name = f"openmpi-{DEFAULT}.tar.bz2"
     assert plan().origin == f"https://download.open-mpi.org/release/open-mpi/v5.0/{name}"
-    assert plan(source="debian").name == "openmpi_5.0.7.orig.tar.xz"
+    debian = plan(source="debian", mirror="https://mirror.invalid/debian")
+    assert debian.name == "openmpi_5.0.7.orig.tar.xz"
     assert plan(version=" v4.1.4\n").sha256.startswith("92912e175fd12343")
     assert not cache.exists()
 
