@@ -7,7 +7,7 @@ BIN = $(VENV)/bin
 # Passed through the environment, so that the shell never parses a user's path.
 export PREFIX
 
-.PHONY: install test lint test-stress test-kills test-pythons test-real test-cluster test-variants test-gpu cupy
+.PHONY: install test lint test-stress test-kills test-pythons test-real test-cluster test-variants test-mpi4py test-gpu cupy
 .DEFAULT_GOAL := install
 
 ifeq ($(filter-out install,$(MAKECMDGOALS))$(PREFIX),)
@@ -72,6 +72,9 @@ test-cluster: $(VENV)/.ompibuild-dev
 
 test-variants: $(VENV)/.ompibuild-dev
 	"$(BIN)/pytest" -m variants
+
+test-mpi4py: $(VENV)/.ompibuild-dev
+	"$(BIN)/pytest" -m mpi4py
 
 test-gpu: $(VENV)/.ompibuild-dev cupy
 	"$(BIN)/pytest" -m gpu

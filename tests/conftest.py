@@ -73,6 +73,23 @@ def default_build():
 
 
 @pytest.fixture(scope="session")
+def default_prefix(request):
+    """The install that OMPIBUILD_TEST_PREFIX names, or default_build's."""
+    prefix = os.environ.get("OMPIBUILD_TEST_PREFIX")
+    return Path(prefix) if prefix else request.getfixturevalue("default_build").prefix
+
+
+@pytest.fixture(scope="session")
+def stock_prefix():
+    """The same without our patches: the install that OMPIBUILD_TEST_STOCK names, or a new one."""
+    if prefix := os.environ.get("OMPIBUILD_TEST_STOCK"):
+        return Path(prefix)
+    build = RealBuild("stock", "--stock")
+    build.install("--no-verify")
+    return build.prefix
+
+
+@pytest.fixture(scope="session")
 def real_prefix(request):
     """The install that OMPIBUILD_TEST_PREFIX names, or a copy of default_build that uses ob1."""
     if prefix := os.environ.get("OMPIBUILD_TEST_PREFIX"):

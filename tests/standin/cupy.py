@@ -53,8 +53,10 @@ class _Array:
     def set(self, array):
         _copy(self._pointer, self._address_of(array), array.nbytes)
 
-    def get(self, *, out):
+    def get(self, *, out=None):
+        out = np.empty(self._count, self._dtype) if out is None else out
         _copy(self._address_of(out), self._pointer, out.nbytes)
+        return out
 
 
 def empty(count, dtype):

@@ -80,17 +80,18 @@ static int ompi_comm_parent_group(ompi_group_t *members, ompi_group_t **parent)
 /* A communicator with no CID and no collectives. It takes over the reference to the group. */
 static ompi_communicator_t *ompi_comm_stand_in(ompi_group_t *group)
 {
-    ompi_communicator_t *comm = OBJ_NEW(ompi_communicator_t);
+    /* The constructor leaves fields unset that the destructor reads. */
+    ompi_communicator_t *comm = calloc(1, sizeof(*comm));
 
     if (NULL == comm) {
         OBJ_RELEASE(group);
         return NULL;
     }
+    OBJ_CONSTRUCT(comm, ompi_communicator_t);
     OBJ_RETAIN(group);
     comm->c_local_group = comm->c_remote_group = group;
     comm->c_my_rank = ompi_group_rank(group);
-    comm->c_assertions = 0;
-    comm->error_handler = NULL;
+    comm->error_handler = NULL; /* the constructor took no reference to it */
     return comm;
 }
 

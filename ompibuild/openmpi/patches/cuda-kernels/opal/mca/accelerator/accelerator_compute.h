@@ -54,6 +54,9 @@ typedef struct {
     /* Copies to the host wait for the default stream, and programs have come to lean on that. */
     void (*wait_for_default_stream)(const void *buffer);
 
+    /* Whether this is device memory that other processes cannot map, as they can the scratch. */
+    bool (*hidden_from_peers)(const void *buffer);
+
     /* Memory on the device that holds `beside`, or NULL. */
     void *(*take_scratch)(const void *beside, size_t size);
 

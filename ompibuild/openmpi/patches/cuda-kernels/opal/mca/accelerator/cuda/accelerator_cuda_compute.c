@@ -32,11 +32,24 @@ static size_t stage_max(void)
     return chosen;
 }
 
+/* That of pools, and what the program has mapped itself. */
+static bool hidden_from_peers(const void *buffer)
+{
+    CUpointer_attribute name = CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE;
+    int capable = 0;
+    void *value = &capable;
+
+    return NULL != context_of(buffer)
+           && CUDA_SUCCESS == cuPointerGetAttributes(1, &name, &value, (CUdeviceptr) buffer)
+           && !capable;
+}
+
 static const opal_accelerator_compute_t cuda_compute = {
     .stage_max = stage_max,
     .can_reduce = reduction_possible,
     .reduce = reduction_run,
     .wait_for_default_stream = wait_for_default_stream,
+    .hidden_from_peers = hidden_from_peers,
     .take_scratch = scratch_take,
     .give_back = scratch_give_back,
 };

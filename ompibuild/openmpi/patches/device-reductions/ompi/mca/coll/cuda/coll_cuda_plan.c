@@ -295,6 +295,9 @@ static void plan_swap(plan_t *plan, range_t all, int root)
 static void plan_reduce(plan_t *plan, size_t size, int root)
 {
     const range_t all = {0, size};
+    /* A rank with an output needs scratch only for the pieces of the others. */
+    const size_t segments = segments_in(EVERY_RANK == root ? size - size / next_radix(plan->ranks)
+                                                           : size);
 
     plan->sizes[AREA_INPUT] = size;
     plan->sizes[AREA_OUTPUT] = EVERY_RANK == root || plan->rank == root ? size : 0;
@@ -302,8 +305,8 @@ static void plan_reduce(plan_t *plan, size_t size, int root)
         plan_swap(plan, all, root);
         return;
     }
-    for (size_t i = 0; i < segments_in(size); i++) {
-        plan_reduce_segment(plan, piece_of(all, segments_in(size), i), root);
+    for (size_t i = 0; i < segments; i++) {
+        plan_reduce_segment(plan, piece_of(all, segments, i), root);
     }
 }
 

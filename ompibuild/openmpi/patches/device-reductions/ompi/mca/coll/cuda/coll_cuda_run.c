@@ -171,6 +171,13 @@ static int run_combine(direct_request_t *request, const step_t *step)
     for (int i = 0; i < step->operand_count; i++) {
         operands[i] = address_of(request, step->operands[i]);
     }
+    /* The host is quickest where the result is the first operand. The order shows only in which
+     * zero or NaN a maximum or minimum picks. */
+    if (2 == step->operand_count && operands[1] == result
+        && (OMPI_OP_SUM == request->op->op_type || OMPI_OP_PROD == request->op->op_type)) {
+        operands[1] = operands[0];
+        operands[0] = result;
+    }
     if (request->on_device && ompi_op_kernel(request->op, request->dtype, &kernel)) {
         const int status = opal_accelerator_compute->reduce(kernel, operands, step->operand_count,
                                                             result, step->size);

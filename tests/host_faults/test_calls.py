@@ -1,0 +1,50 @@
+"""Correct programs that stock Open MPI breaks under UCX, or UCC did."""
+
+import pytest
+
+pytestmark = pytest.mark.real
+
+STARTS = ["alone", "threads", "twice", "before-init", "after-init"]
+
+
+def test_ucx_carries_the_messages_even_when_a_session_starts_mpi(mpirun, program):
+    """The other tests here would prove nothing under ob1."""
+    job = mpirun("-n", 2, "--mca", "pml_base_verbose", 10, program("sessions"), "alone")
+    assert job.stdout.count("select: component ucx selected") == 2, job.stdout
+
+
+@pytest.mark.parametrize("start", STARTS)
+def test_sessions(right, program, start):
+    right("-n", 3, program("sessions"), start)
+
+
+def test_sessions_under_ob1_are_as_before(right, program):
+    right("-n", 2, "--mca", "pml", "ob1", program("sessions"), "alone")
+
+
+@pytest.mark.parametrize("ranks", [3, 5])
+def test_communicators_from_groups(right, program, ranks):
+    right("-n", ranks, program("from_groups"))
+
+
+def test_a_communicator_from_a_group_of_two_jobs(right, program):
+    right("-n", 2, program("spawn"), "group")
+
+
+def test_waitall_on_matched_receives(right, program):
+    right("-n", 2, program("matched_receive"))
+
+
+def test_allreduce_after_spawn_and_merge(right, program):
+    right("-n", 2, program("spawn"))
+
+
+def test_a_window_after_spawn_and_merge(right, program):
+    right("-n", 2, program("spawn"), "window")
+
+
+def test_allreduce_of_real16(mpirun, program):
+    job = mpirun("-n", 3, program("real16"))
+    if job.stdout == "absent\n":
+        pytest.skip("this Open MPI has no MPI_REAL16: it was built without Fortran")
+    assert (job.returncode, job.stdout) == (0, "right\n")

@@ -1,0 +1,17 @@
+"""The cases that count nothing, with the real driver compiling and running our kernels."""
+
+import pytest
+
+from tests.patches.routes import DATATYPES, EARLY_KERNELS, FAULTS, REDUCTIONS, ROUTES
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_every_route(passes, route):
+    passes(3, *FAULTS, *DATATYPES, *REDUCTIONS, **ROUTES[route], **EARLY_KERNELS)
+
+
+def test_every_kernel(passes):
+    cases = ["every_kernel", "every_gather_kernel", "more_strips_than_one_batch"]
+    passes(2, *cases, "device_atomics", *REDUCTIONS, **EARLY_KERNELS)
