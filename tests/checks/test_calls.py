@@ -205,11 +205,10 @@ def test_a_ucx_without_its_cuda_module_explains_refused_windows_and_slow_calls_o
     assert meaning.explain(replace(IN_PLACE, status="slow")).fix == "get NVML"
 
 
-def test_a_fault_that_no_patch_mends_names_the_release_that_does():
-    real16 = replace(PATCHED, version="5.0.10").explain(
-        CallResult("MPI_Allreduce", "REAL16", "host", 2, "wrong")
-    )
-    assert (real16.known, real16.fix.endswith("Open MPI 5.0.11 or later")) == (True, True)
+def test_a_wrong_sum_of_real16_is_known_only_without_its_patch():
+    wrong = CallResult("MPI_Allreduce", "REAL16", "host", 2, "wrong")
+    assert PLAIN.explain(wrong).known
+    assert replace(PATCHED, version="5.0.10").explain(wrong).fails
 
 
 def test_what_ucc_breaks_is_named_as_its_fault():

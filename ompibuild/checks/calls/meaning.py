@@ -69,8 +69,6 @@ class Meaning:
     def _known(self, cell: CallResult, fault: CallFault, fix: str) -> CallResult:
         if fault.ucc and self.patches:  # it was asked for, and only going without it helps
             fix = fault.way_round
-        elif fault.mended_in and not fault.patch:
-            fix = f"if a program needs that call, take Open MPI {fault.mended_in} or later"
         elif fault.way_round:
             fix = "; else ".join(filter(None, [self.to_default, fault.way_round]))
         owner = "UCC" if fault.ucc else f"Open MPI {self.version}"
