@@ -48,13 +48,13 @@ class Suite:
     def files(self):
         return sorted(file.stem for file in self.folder.glob("test_*.py"))
 
-    def failure(self, name, ranks, without=()):
-        """What went wrong in a file, or in one test of it, or "" if every rank passed."""
+    def failure(self, name, ranks):
+        """What went wrong in a file, or "" if every rank passed."""
         limit = ["timeout", "--kill-after", "5", str(SECONDS_FOR_A_FILE)]
         mpirun = [self.prefix / "bin/mpirun", "--allow-run-as-root", "-n", str(ranks)]
         # After a failure on one rank the others may wait for ever, so it ends them all.
         python = [sys.executable, "-m", "mpi4py", self.folder / "main.py", "--failfast"]
-        options = ["--verbose", "--no-builddir", *(f"-x{test}" for test in without)]
+        options = ["--verbose", "--no-builddir"]
         job = subprocess.run(
             [*limit, *mpirun, *python, *options, name],
             env=self.env | self._variables(),
