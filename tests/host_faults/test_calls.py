@@ -18,6 +18,14 @@ def test_sessions(right, program, start):
     right("-n", 3, program("sessions"), start)
 
 
+def test_a_second_session_on_a_node_with_a_driver(right, program, pretend_gpu):
+    right("-n", 2, program("sessions"), "twice", **pretend_gpu)
+
+
+def test_one_thread_may_allocate_while_another_is_in_mpi(right, program, pretend_gpu):
+    right("-n", 1, program("growing_heap"), **pretend_gpu)
+
+
 def test_sessions_under_ob1_are_as_before(right, program):
     right("-n", 2, "--mca", "pml", "ob1", program("sessions"), "alone")
 

@@ -26,8 +26,9 @@ def python_job(env, driver):
     """Run a Python program as `ranks` ranks of an install."""
 
     def run(prefix, ranks, *program, seconds=90, **variables):
-        mpirun = [prefix / "bin/mpirun", "--allow-run-as-root", "--timeout", seconds, "-n", ranks]
-        mpirun += ["--map-by", ":OVERSUBSCRIBE", "--bind-to", "none"]
+        # mpirun's own --timeout does not end a job that has spawned another.
+        mpirun = ["timeout", "--kill-after", 5, seconds, prefix / "bin/mpirun", "-n", ranks]
+        mpirun += ["--allow-run-as-root", "--map-by", ":OVERSUBSCRIBE", "--bind-to", "none"]
         return subprocess.run(
             list(map(str, [*mpirun, sys.executable, "-m", "mpi4py", *program])),
             env=env | driver | {"MPI4PY_LIBMPI": str(prefix / "lib/libmpi.so")} | variables,

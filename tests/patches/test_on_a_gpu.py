@@ -14,4 +14,5 @@ def test_every_route(passes, route):
 
 def test_every_kernel(passes):
     cases = ["every_kernel", "every_gather_kernel", "more_strips_than_one_batch"]
-    passes(2, *cases, "device_atomics", *REDUCTIONS, **EARLY_KERNELS)
+    cases += ["device_atomics", "atomics_of_threads_in_one_epoch"]
+    passes(2, *cases, *REDUCTIONS, **EARLY_KERNELS)

@@ -67,7 +67,7 @@ def test_scratch_is_bounded_and_given_back(passes):
 
 
 def test_copies_and_waits_are_few(passes):
-    passes(2, *COUNTS, **EARLY_KERNELS)
+    passes(2, *COUNTS, "many_pending_receives", **EARLY_KERNELS)
     # Without its cache, UCX makes slow lookups of its own.
     passes(2, "pointer_lookup", "heap_pointers", **OB1)
 
@@ -79,7 +79,7 @@ def test_staging_stops_sooner_under_mps(passes):
 
 @pytest.mark.parametrize("route", [{}, OB1], ids=["ucx", "ob1"])
 def test_atomics(passes, route):
-    passes(3, "device_atomics", **route)
+    passes(3, "device_atomics", "atomics_of_threads_in_one_epoch", **route)
 
 
 def test_host_windows_keep_ucxs_atomics(passes, library, tmp_path):

@@ -1,6 +1,7 @@
 """Random datatypes through every way of moving them. Each rank picks its own kinds of memory."""
 
 import os
+import time
 
 import numpy as np
 from layouts import random_layout
@@ -184,6 +185,19 @@ def case_fields_of_many_allocations():
         world.Sendrecv([MPI.BOTTOM, 1, sides[0][1]], right, 0, [MPI.BOTTOM, 1, sides[1][1]], left)
         for n, field in enumerate(sides[1][0], 1):
             expect(field, left * n, f"field {n} of {size} ranks")
+
+
+def case_many_pending_receives():
+    """Their cost must not grow with the square of their number."""
+    pair, count = MPI.INT.Create_vector(2, 1, 2).Commit(), 30_000
+    got, started = Buffer(np.zeros(4 * count, "i")), time.process_time()
+    requests = [world.Irecv([got.at(16 * n), 1, pair], left) for n in range(count)]
+    world.Barrier()
+    for n in range(count):
+        world.Send(np.full(2, n, "i"), right)
+    MPI.Request.Waitall(requests)
+    expect(got.get()[::2], np.arange(2 * count) // 2)
+    assert time.process_time() - started < 10
 
 
 def case_every_gather_kernel():

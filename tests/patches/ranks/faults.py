@@ -1,9 +1,10 @@
 """Wrong data and crashes. Each case is named for the patch without which it fails."""
 
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from memory import Buffer, expect, left, rank, right, size, world
+from memory import Buffer, expect, left, rank, right, size, use_gpu, world
 from mpi4py import MPI
 from reductions import CALLS, FORMS, OPERATIONS, Reduction, call_in_form
 
@@ -19,19 +20,18 @@ def case_nothing():
 
 
 def case_unaligned_stride():
-    """The fault needs a fragment that ends after exactly one block."""
-    for blocks, length in ((2, 2), (3, 1), (1000, 2), (5000, 1), (5000, 3)):
-        stride = 4 * length + 1
-        datatype = MPI.INT.Create_hvector(blocks, length, stride).Commit()
-        places = (np.arange(blocks)[:, None] * stride + np.arange(4 * length)).ravel()
-        data = np.random.default_rng(6).integers(0, 256, blocks * stride, np.uint8)
-        for unit in range(4, 200, 4):
-            packed = np.zeros(places.size, np.uint8)
-            world.Sendrecv([data, 1, datatype], right, 0, packed, left)
-            expect(packed, data[places])
-            got = np.zeros_like(data)
-            MPI.COMM_SELF.Allgather(packed[:unit], [got, 1, datatype])
-            expect(got[places[:unit]], packed[:unit])
+    """The fault needs a fragment that ends after the first block of a record."""
+    for blocks in (3, 5, 7):
+        extent, records = -(-5 * blocks // 4) * 4, 20_000
+        record = MPI.INT.Create_hvector(blocks, 1, 5).Create_resized(0, extent).Commit()
+        starts = np.arange(records)[:, None] * extent + np.arange(blocks) * 5
+        places = (starts[..., None] + np.arange(4)).ravel()
+        data = np.random.default_rng(6).integers(0, 256, records * extent, np.uint8)
+        packed, back = np.zeros(places.size, np.uint8), np.zeros_like(data)
+        world.Sendrecv([data, records, record], right, 0, [packed, MPI.INT], left)
+        expect(packed, data[places])
+        MPI.COMM_SELF.Allgather([packed, MPI.INT], [back, records, record])
+        expect(back[places], packed)
 
 
 def case_small_integer_sums():
@@ -191,6 +191,26 @@ def case_device_atomics():
             _take_tickets("i8", MPI.INT64_T, *on_device, dynamic, MPI.INFO_NULL)
             _take_tickets("i4", MPI.INT32_T, *on_device, dynamic, single)
         _take_tickets("i2", MPI.INT16_T, *on_device, False, MPI.INFO_NULL)
+
+
+def case_atomics_of_threads_in_one_epoch():
+    counter = Buffer(np.zeros(1, "i8"))
+    window = MPI.Win.Create(counter.raw, comm=world)
+
+    def count(_thread):
+        use_gpu()
+        one, old = np.ones(1, "i8"), np.zeros(1, "i8")
+        for _ in range(100):
+            window.Fetch_and_op(one, old, 1)
+            window.Flush(1)
+
+    if rank == 0:
+        window.Lock(1, MPI.LOCK_EXCLUSIVE)
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(count, range(2)))
+        window.Unlock(1)
+    window.Free()
+    expect(counter, 200 if rank == 1 else 0)
 
 
 def case_ucx_without_cuda():

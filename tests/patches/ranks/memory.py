@@ -10,7 +10,13 @@ driver = ctypes.CDLL("libcuda.so.1")
 _context = c_void_p()
 assert driver.cuInit(0) == 0
 assert driver.cuDevicePrimaryCtxRetain(byref(_context), 0) == 0
-assert driver.cuCtxSetCurrent(_context) == 0
+
+
+def use_gpu():
+    assert driver.cuCtxSetCurrent(_context) == 0
+
+
+use_gpu()
 
 from mpi4py import MPI  # noqa: E402  (ob1 needs the context first)
 

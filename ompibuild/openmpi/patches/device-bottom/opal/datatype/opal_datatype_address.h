@@ -25,6 +25,8 @@ static inline bool opal_address_on_device(const void *address)
 static inline const void *opal_datatype_address(const opal_datatype_t *type, const void *buffer)
 {
     if (OPAL_UNLIKELY(NULL == buffer)) {
+        uintptr_t host_page = 0; /* of the last block, which spares its neighbours the question */
+
         for (size_t i = 0; i < type->opt_desc.used; i++) {
             const ddt_elem_desc_t *element = &type->opt_desc.desc[i].elem;
             const char *first = (const char *) element->disp;
@@ -32,9 +34,10 @@ static inline const void *opal_datatype_address(const opal_datatype_t *type, con
             if (!(element->common.flags & OPAL_DATATYPE_FLAG_DATA)) {
                 continue;
             }
-            if (opal_address_on_device(first)) {
+            if ((uintptr_t) first / 4096 != host_page && opal_address_on_device(first)) {
                 return first;
             }
+            host_page = (uintptr_t) first / 4096;
             /* The optimizer makes a vector of any two blocks of one size. */
             if (1 < element->count && opal_address_on_device(first + element->extent)) {
                 return first + element->extent;

@@ -68,6 +68,8 @@ static int emulate_atomic(ompi_osc_ucx_module_t *module, ucp_atomic_fetch_op_t o
                           uint64_t compare, uint64_t value, int target, atomic_word_t *old,
                           size_t size, uint64_t remote_addr, ucp_ep_h *ep)
 {
+    /* The accumulate lock is not taken in an exclusive epoch, which threads may still share. */
+    static opal_mutex_t one_thread = OPAL_MUTEX_STATIC_INIT;
     bool locked_here = false;
     int ret;
 
@@ -76,6 +78,7 @@ static int emulate_atomic(ompi_osc_ucx_module_t *module, ucp_atomic_fetch_op_t o
         && OMPI_SUCCESS != (ret = ompi_osc_ucx_acc_lock(module, target, &locked_here))) {
         return ret;
     }
+    OPAL_THREAD_LOCK(&one_thread);
     ret = transfer_now(module, OPAL_COMMON_UCX_GET, target, old, size, remote_addr, ep);
     if (OPAL_SUCCESS == ret) {
         const uint64_t before = opal_common_ucx_load_uint64(old, size);
@@ -91,6 +94,7 @@ static int emulate_atomic(ompi_osc_ucx_module_t *module, ucp_atomic_fetch_op_t o
             ret = transfer_now(module, OPAL_COMMON_UCX_PUT, target, &after, size, remote_addr, ep);
         }
     }
+    OPAL_THREAD_UNLOCK(&one_thread);
     const int unlocked = ompi_osc_ucx_acc_unlock(module, target, locked_here, NULL);
     return OPAL_SUCCESS != ret ? ret : unlocked;
 }

@@ -260,9 +260,14 @@ static void plan_reduce_segment(plan_t *plan, range_t segment, int root)
     int level;
 
     if (0 == plan->sizes[AREA_OUTPUT]) {
-        /* A rank with no output keeps its first piece in the scratch, after the slots. */
-        const size_t slots = (groups->members - 1) * piece_size(segment.size, groups->members);
+        /* A rank with no output keeps its first piece in the scratch, after any level's slots. */
+        size_t slots = 0;
 
+        for (const group_t *group = groups; group < groups + levels; group++) {
+            const size_t these = (group->members - 1) * piece_size(group->range.size, group->members);
+
+            slots = slots < these ? these : slots;
+        }
         results = at(SCRATCH, slots - member_range(groups, groups->digit).start);
     }
     for (level = 0; level < levels; level++) {

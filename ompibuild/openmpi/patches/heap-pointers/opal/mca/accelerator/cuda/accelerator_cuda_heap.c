@@ -14,8 +14,11 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+
+/* The end of glibc's heap. Under UCX's hooks sbrk(0) would set it, and race with malloc. */
+extern void *__curbrk __attribute__((weak));
 
 /* The stack's mapping only grows, so what it is at first stays a part of it. */
 static uintptr_t heap_start = UINTPTR_MAX, stack_start = 0, stack_end = 0;
@@ -51,6 +54,6 @@ static inline bool on_heap_or_stack(const void *buffer)
     const uintptr_t address = (uintptr_t) buffer;
 
     pthread_once(&once, find_heap_and_stack);
-    return (stack_start <= address && address < stack_end)
-           || (heap_start <= address && (intptr_t) address < (intptr_t) sbrk(0));
+    return address < 4096 /* MPI_IN_PLACE */ || (stack_start <= address && address < stack_end)
+           || (heap_start <= address && NULL != &__curbrk && address < (uintptr_t) __curbrk);
 }

@@ -17,6 +17,7 @@
 #ifndef PML_UCX_FRAGMENTS_H
 #define PML_UCX_FRAGMENTS_H
 
+#include "opal/datatype/opal_datatype.h"
 #include "opal/mca/accelerator/accelerator_compute.h"
 
 #include <ucp/api/ucp.h>
@@ -31,10 +32,10 @@ static inline void keep_fragments_on_host(ucp_config_t *config)
 }
 
 /* The size comes first, so that small messages cost no call of the driver. */
-static inline bool travels_in_scratch(const void *first_byte, size_t size)
+static inline bool travels_in_scratch(const void *buffer, const opal_datatype_t *type, size_t size)
 {
     return ((size_t) 16 << 10) < size && opal_accelerator_compute->stage_max() < size
-           && opal_accelerator_compute->hidden_from_peers(first_byte);
+           && opal_accelerator_compute->hidden_from_peers((const char *) buffer + type->true_lb);
 }
 
 #endif /* PML_UCX_FRAGMENTS_H */

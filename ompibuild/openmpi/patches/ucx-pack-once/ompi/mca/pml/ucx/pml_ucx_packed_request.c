@@ -46,34 +46,39 @@ static void packed_request_hold_arguments(packed_request_t *request)
     OBJ_RETAIN(request->super.req_mpi_object.comm);
 }
 
+/* All of them in one pass, as a list with the oldest first. */
 static packed_request_t *packed_take_arrived(void)
 {
-    packed_request_t **link = &packed_active, *request;
+    packed_request_t **link = &packed_active, *request, *arrived = NULL;
 
     OPAL_THREAD_LOCK(&packed_lock);
-    while (NULL != (request = *link) && !REQUEST_COMPLETE(request->transfer)) {
-        link = &request->next;
-    }
-    if (NULL != request) {
+    while (NULL != (request = *link)) {
+        if (!REQUEST_COMPLETE(request->transfer)) {
+            link = &request->next;
+            continue;
+        }
         opal_atomic_rmb();
         *link = request->next;
         request->super.req_status = request->transfer->req_status;
         ompi_request_free(&request->transfer);
         request->transfer = NULL;
-        if (NULL == packed_active) {
-            opal_progress_unregister(packed_progress);
-        }
+        request->next = arrived;
+        arrived = request;
+    }
+    if (NULL != arrived && NULL == packed_active) {
+        opal_progress_unregister(packed_progress);
     }
     OPAL_THREAD_UNLOCK(&packed_lock);
-    return request;
+    return arrived;
 }
 
 static int packed_progress(void)
 {
-    packed_request_t *request;
+    packed_request_t *request, *next = packed_take_arrived();
     int completed = 0;
 
-    for (; NULL != (request = packed_take_arrived()); completed++) {
+    for (; NULL != (request = next); completed++) {
+        next = request->next;
         if (!request->envelope.send && MPI_SUCCESS == request->super.req_status.MPI_ERROR) {
             unpack_message(&request->data, request->packed, &request->super.req_status);
         }
