@@ -149,7 +149,7 @@ if __name__ == "__main__":
     for name in ("prefix", "ucc_prefix", "mpi4py_tests"):
         parser.add_argument(name, type=lambda text: Path(text).resolve())
     parser.add_argument("--only", default="verify,buffers,forms,speed,mps")
-    parser.add_argument("--launches", type=int, default=3)
+    parser.add_argument("--launches", type=int, default=5)
     parser.add_argument("--ranks", type=int, nargs="+", default=[2, 3, 4], help="for verify")
     args = parser.parse_args()
     args.prefixes = (args.prefix, args.ucc_prefix)

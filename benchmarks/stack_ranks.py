@@ -113,8 +113,7 @@ def irregular_blocks(count=1024):
 
 def slices_of(size):
     arrays = [cupy.empty(size // 4, numpy.float32) for _ in range(4)]
-    received = floats(MIB)
-    return microseconds(lambda: [swap(array[: MIB // 4], received) for array in arrays])
+    return microseconds(lambda: [swap(a[: MIB // 4], a[-MIB // 4 :]) for a in arrays])
 
 
 def from_a_pool():

@@ -1,5 +1,7 @@
 """Wrong data and crashes. Each case is named for the patch without which it fails."""
 
+import ctypes
+import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -95,6 +97,13 @@ def case_device_pack():
                 pairs.Unpack(packed.raw, 0, back.raw, world)
             expect(packed, values[::2])
             expect(back, values * np.resize([1, -1], 100))
+    backwards = MPI.INT.Create_vector(2, 1, 50).Create_resized(0, -4).Commit()
+    data, packed, position = Buffer(values), np.zeros(100, ">i4"), ctypes.c_long()
+    # mpi4py takes no negative extent here.
+    words = data.address + 4 * 49, 50, backwards.handle, packed.ctypes.data, packed.nbytes
+    library = ctypes.CDLL(os.environ["MPI4PY_LIBMPI"])
+    library.MPI_Pack_external(b"external32", *map(ctypes.c_long, words), ctypes.byref(position))
+    expect(packed, values.reshape(2, 50).T[::-1].ravel())
 
 
 def case_files_in_external32():
@@ -232,6 +241,10 @@ def case_device_buffers_and_host_windows():
             operation(ints(buffer), right)
             window.Fence()
         expect(got, 2 * (rank + 1))
+        new, same, old = (Buffer(np.array([n], "i")) for n in (-5, 2 * (rank + 1), 0))
+        window.Compare_and_swap(ints(new), ints(same), ints(old), right)
+        window.Fence()
+        expect([old.get()[0], np.frombuffer(window, "i")[0]], [2 * (rank + 1), -5])
         window.Free()
     _take_tickets("i8", MPI.INT64_T, False, True, False, MPI.INFO_NULL)
 

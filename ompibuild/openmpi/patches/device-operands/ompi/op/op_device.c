@@ -11,15 +11,14 @@
 #define OP_PIECE_BYTES ((size_t) 4 << 20)
 #define OP_ALIGNMENT   64
 
-/* Managed memory does not count, since the CPU can reach it. */
+/* Managed memory counts too: on some systems the CPU may not touch it while any kernel runs. */
 static bool operand_on_device(const void *operand, const ompi_datatype_t *dtype)
 {
     const void *first = (const void *) ((uintptr_t) operand + dtype->super.true_lb);
     uint64_t flags;
     int device;
 
-    return 0 < opal_accelerator.check_addr(first, &device, &flags)
-           && !(flags & MCA_ACCELERATOR_FLAGS_UNIFIED_MEMORY);
+    return 0 < opal_accelerator.check_addr(first, &device, &flags);
 }
 
 bool ompi_op_has_device_operand(const void *source, const void *target,

@@ -18,10 +18,12 @@ static int32_t advance_host_copy(opal_convertor_t *convertor, struct iovec *iov,
 {
     const opal_datatype_t *type = convertor->pDesc;
     char *data = (char *) convertor->pBaseBuf, *memory;
-    ptrdiff_t gap;
+    /* From the first element to the last. opal_datatype_span is wrong where that is negative. */
+    const ptrdiff_t reach = ((ptrdiff_t) convertor->count - 1) * (type->ub - type->lb);
+    const ptrdiff_t gap = type->true_lb + (reach < 0 ? reach : 0);
     int32_t result;
 
-    memory = malloc(opal_datatype_span(type, convertor->count, &gap));
+    memory = malloc(type->true_ub - type->true_lb + labs(reach));
     if (NULL == memory) {
         return -1;
     }

@@ -54,8 +54,11 @@ typedef struct {
     /* Copies to the host wait for the default stream, and programs have come to lean on that. */
     void (*wait_for_default_stream)(const void *buffer);
 
-    /* Whether this is device memory that other processes cannot map, as they can the scratch. */
+    /* Whether this is device memory that peers cannot map, where they could map scratch. */
     bool (*hidden_from_peers)(const void *buffer);
+
+    /* A copy that does not wait for the default stream. False if it could not be made. */
+    bool (*copy_beside_kernels)(void *to, const void *from, size_t size);
 
     /* Memory on the device that holds `beside`, or NULL. */
     void *(*take_scratch)(const void *beside, size_t size);

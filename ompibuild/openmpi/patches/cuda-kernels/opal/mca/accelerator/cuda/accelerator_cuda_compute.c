@@ -39,9 +39,25 @@ static bool hidden_from_peers(const void *buffer)
     int capable = 0;
     void *value = &capable;
 
-    return NULL != context_of(buffer)
+    return 0 < scratch_max && NULL != context_of(buffer)
            && CUDA_SUCCESS == cuPointerGetAttributes(1, &name, &value, (CUdeviceptr) buffer)
            && !capable;
+}
+
+static bool copy_beside_kernels(void *to, const void *from, size_t size)
+{
+    const CUcontext context = context_of(from);
+    cuda_workspace_t *workspace = workspace_enter(NULL != context ? context : context_of(to));
+    bool done;
+
+    if (NULL == workspace) {
+        return false;
+    }
+    done = CUDA_SUCCESS
+               == cuMemcpyAsync((CUdeviceptr) to, (CUdeviceptr) from, size, workspace->independent)
+           && CUDA_SUCCESS == cuStreamSynchronize(workspace->independent);
+    workspace_leave();
+    return done;
 }
 
 static const opal_accelerator_compute_t cuda_compute = {
@@ -50,6 +66,7 @@ static const opal_accelerator_compute_t cuda_compute = {
     .reduce = reduction_run,
     .wait_for_default_stream = wait_for_default_stream,
     .hidden_from_peers = hidden_from_peers,
+    .copy_beside_kernels = copy_beside_kernels,
     .take_scratch = scratch_take,
     .give_back = scratch_give_back,
 };

@@ -28,6 +28,16 @@ static inline size_t packed_size(const message_data_t *data)
     return data->count * data->datatype->super.size;
 }
 
+/* Where the data starts if it is one run of bytes, else NULL. */
+static inline void *only_run(const message_data_t *data)
+{
+    const opal_datatype_t *type = &data->datatype->super;
+
+    return opal_datatype_is_contiguous_memory_layout(type, 1 == data->count ? 1 : 2)
+               ? (void *) ((uintptr_t) data->buffer + type->true_lb)
+               : NULL;
+}
+
 /* Whether the data must be packed. If it is one run of device bytes, it is rewritten as that. */
 static inline bool needs_packing(message_data_t *data)
 {
@@ -39,12 +49,10 @@ static inline bool needs_packing(message_data_t *data)
         || !opal_address_on_device(opal_datatype_address(type, data->buffer))) {
         return false;
     }
-    if (only_host_memory_travels
-        || !opal_datatype_is_contiguous_memory_layout(type, 1 == data->count ? 1 : 2)) {
+    if (only_host_memory_travels || NULL == only_run(data)) {
         return true;
     }
-    *data = (message_data_t){(void *) ((uintptr_t) data->buffer + type->true_lb), packed_size(data),
-                             MPI_BYTE};
+    *data = (message_data_t){only_run(data), packed_size(data), MPI_BYTE};
     return false;
 }
 
@@ -56,18 +64,26 @@ static void *packed_alloc(const message_data_t *data)
                                     packed_size(data));
 }
 
+/* A plain buffer does not wait for the user's kernels, as it would not in UCX's own copies. */
 static void pack_message(const message_data_t *data, void *packed)
 {
-    opal_datatype_pack_bytes(data->buffer, data->count, &data->datatype->super, packed,
-                             packed_size(data));
+    const void *run = only_run(data);
+    const size_t size = packed_size(data);
+
+    if (NULL == run || !opal_accelerator_compute->copy_beside_kernels(packed, run, size)) {
+        opal_datatype_pack_bytes(data->buffer, data->count, &data->datatype->super, packed, size);
+    }
 }
 
 static void unpack_message(const message_data_t *data, void *packed,
                            const ompi_status_public_t *status)
 {
-    if (!status->_cancelled && 0 < status->_ucount) {
-        opal_datatype_unpack_bytes(data->buffer, data->count, &data->datatype->super, packed,
-                                   status->_ucount);
+    void *run = only_run(data);
+    const size_t size = status->_cancelled ? 0 : status->_ucount;
+
+    if (0 < size
+        && (NULL == run || !opal_accelerator_compute->copy_beside_kernels(run, packed, size))) {
+        opal_datatype_unpack_bytes(data->buffer, data->count, &data->datatype->super, packed, size);
     }
 }
 
