@@ -96,7 +96,7 @@ def medians(launches):
 
 def compare(args, env):
     """Launches alternate, since a shared GPU's times move from one to the next."""
-    for ranks in (2, 4):
+    for ranks in sorted({2, 4} & {*args.ranks}):
         launches = [
             [job(each, ranks, "stack_ranks.py", "common", env=env) for each in args.prefixes]
             for _ in range(args.launches)
@@ -150,7 +150,7 @@ if __name__ == "__main__":
         parser.add_argument(name, type=lambda text: Path(text).resolve())
     parser.add_argument("--only", default="verify,buffers,forms,speed,mps")
     parser.add_argument("--launches", type=int, default=5)
-    parser.add_argument("--ranks", type=int, nargs="+", default=[2, 3, 4], help="for verify")
+    parser.add_argument("--ranks", type=int, nargs="+", default=[2, 3, 4])
     args = parser.parse_args()
     args.prefixes = (args.prefix, args.ucc_prefix)
     for name in args.only.split(","):

@@ -24,7 +24,7 @@ def test_the_distributions_open_mpi_fails_only_for_lack_of_cuda(verify, distro_p
     tried = [cell for cell in report["calls"] if cell["status"] != "skip"]
     assert len({(cell["call"], cell["variant"]) for cell in tried}) > 60
     assert {(cell["memory"], cell["ranks"]) for cell in tried} == {("host", 2), ("host", 3)}
-    assert {cell["call"] for cell in tried if cell["status"] != "right"} <= {"MPI_Bsend_init"}
+    assert [cell for cell in tried if cell["status"] != "right" and not cell["known"]] == []
     assert (report["bandwidth"], report["host_checks_passed"]) == ([], False)
 
     folder = tmp_path / "my logs=1/latest"

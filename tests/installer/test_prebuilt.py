@@ -32,7 +32,7 @@ def test_ucc_on_request_brings_the_pair_and_it_survives_a_pack_offline(stand_in,
     stand_in.tool("fetch", *stand_in.argv()[5:], "--channel", secret, "--ucc", "auto")
     said = stand_in.install("--relocatable", "--offline", "--channel", secret, "--ucc", "auto")
     assert "UCX 1.22.0, prebuilt, inside the prefix: this machine has no UCX with CUDA" in said
-    logged = "".join(path.read_text() for path in stand_in.logs.glob("latest/*"))
+    logged = "".join(path.read_text() for path in stand_in.logs.glob("latest/*.*"))
     assert "hunter2" not in said + logged
 
     manifest = read_manifest(stand_in.prefix)

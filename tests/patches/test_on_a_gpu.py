@@ -9,7 +9,7 @@ pytestmark = pytest.mark.gpu
 
 @pytest.mark.parametrize("route", ROUTES)
 def test_every_route(passes, route):
-    passes(3, *FAULTS, *DATATYPES, *REDUCTIONS, **ROUTES[route], **EARLY_KERNELS)
+    passes(3, *FAULTS, *DATATYPES, *REDUCTIONS, "paced_reductions", **ROUTES[route], **EARLY_KERNELS)
 
 
 def test_every_kernel(passes):

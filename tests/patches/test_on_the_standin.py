@@ -56,6 +56,10 @@ def test_a_driver_that_refuses_costs_only_time(passes, lacking):
     passes(2, "random_datatypes", "random_reductions", **lacking, **EARLY_KERNELS)
 
 
+def test_host_ranks_that_pace_their_receives_meet_ones_that_do_not(passes):
+    passes(4, "paced_reductions", **NO_KERNELS)
+
+
 def test_a_full_gpu_costs_only_time(passes):
     passes(3, "datatypes_on_a_full_gpu", "reductions_on_a_full_gpu", **EARLY_KERNELS)
 

@@ -104,6 +104,15 @@ def case_reductions_in_segments():
         assert np.array_equal(case.got.get()[: case.wanted.size], case.wanted), call
 
 
+def case_paced_reductions():
+    """Host ranks take large pieces one by one, and the others all at once."""
+    for call, form in product(("Allreduce", "Reduce"), FORMS):
+        device = (rank == 1,) * 2
+        case = Reduction(call, False, OPERATIONS[0], [300_000] * size, 0, device)
+        case.run(form)
+        case.check(form)
+
+
 def case_reductions_at_once():
     """They end in any order, a persistent one runs again, and the communicator is freed early."""
     cases = [Reduction(call, False, OPERATIONS[0], [20_000] * size) for call in CALLS]

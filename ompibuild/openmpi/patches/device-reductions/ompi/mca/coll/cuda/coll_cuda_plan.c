@@ -18,6 +18,8 @@
 /* Pieces start at a multiple of this many bytes, and so of every predefined type's size. */
 #define PIECE_ALIGNMENT 256
 #define MOST_LEVELS     32
+/* Host pieces of this size arrive one by one: ranks that read one process at once slow each other. */
+#define PACE_MIN_BYTES ((size_t) 1 << 20)
 
 typedef enum { AREA_INPUT, AREA_OUTPUT, AREA_SCRATCH, AREA_COUNT } area_t;
 
@@ -31,7 +33,8 @@ typedef struct {
 } range_t;
 
 typedef struct {
-    enum { STEP_SEND, STEP_RECV, STEP_WAIT, STEP_COMBINE } kind;
+    /* STEP_PACE waits for the last message alone, and only in host memory. */
+    enum { STEP_SEND, STEP_RECV, STEP_PACE, STEP_WAIT, STEP_COMBINE } kind;
     place_t place; /* of the message, or of the result */
     size_t size;
     int peer;
@@ -211,15 +214,18 @@ static void plan_scatter_level(plan_t *plan, const group_t *group, place_t from,
     const range_t own = member_range(group, group->digit);
 
     for (int i = 1; i < group->members; i++) {
-        const int digit = (group->digit + group->members - i) % group->members;
-
-        plan_recv(plan, at(SCRATCH, slot * (i - 1)), own.size, member_rank(plan, group, digit));
-    }
-    for (int i = 1; i < group->members; i++) {
         const int digit = (group->digit + i) % group->members;
         const range_t theirs = member_range(group, digit);
 
         plan_send(plan, at(from, theirs.start), theirs.size, member_rank(plan, group, digit));
+    }
+    for (int i = 1; i < group->members; i++) {
+        const int digit = (group->digit + group->members - i) % group->members;
+
+        plan_recv(plan, at(SCRATCH, slot * (i - 1)), own.size, member_rank(plan, group, digit));
+        if (PACE_MIN_BYTES <= own.size) {
+            plan_add(plan, (step_t){STEP_PACE, .size = own.size});
+        }
     }
     plan_wait(plan);
     plan_combine_slots(plan, at(to, own.start), at(from, own.start), group->members - 1, slot,

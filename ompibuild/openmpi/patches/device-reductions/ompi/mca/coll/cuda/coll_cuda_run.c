@@ -205,9 +205,10 @@ static int run_message(direct_request_t *request, const step_t *step)
     return status;
 }
 
-static int run_wait(direct_request_t *request, bool block)
+/* For the newest messages, until only `left` are pending. */
+static int run_wait(direct_request_t *request, int left, bool block)
 {
-    while (0 < request->message_count) {
+    while (left < request->message_count) {
         ompi_request_t **message = &request->messages[request->message_count - 1];
         int status;
 
@@ -227,7 +228,9 @@ static int run_steps(direct_request_t *request, bool block)
 {
     for (; request->position < request->plan.count; request->position++) {
         const step_t *step = &request->plan.steps[request->position];
-        const int status = STEP_WAIT == step->kind      ? run_wait(request, block)
+        const int paced = request->message_count - !request->on_device;
+        const int status = STEP_WAIT == step->kind      ? run_wait(request, 0, block)
+                           : STEP_PACE == step->kind    ? run_wait(request, paced, block)
                            : STEP_COMBINE == step->kind ? run_combine(request, step)
                                                         : run_message(request, step);
         if (OMPI_SUCCESS != status) {
