@@ -9,7 +9,7 @@ from ompibuild.records.call_result import CallResult
 
 CHECKOUT = Path(__file__).parents[2]
 PAGE = CHECKOUT / "docs/verify.md"
-RUNS = {"Default": CHECKOUT / "logs/example", "`--ucx no`": CHECKOUT / "logs/example/plain"}
+RUNS = {"Default": CHECKOUT / "logs/example", "`--stock --ucx no`": CHECKOUT / "logs/example/plain"}
 
 
 def _outcome(cells: list[CallResult]) -> str:
