@@ -9,7 +9,7 @@ ID = "gpu-memory"
 _REUSE = "the program must change: reuse its MPI buffers, as a memory pool does"
 _BOUND = (
     "with UCX 1.22 or later, export UCX_CUDA_IPC_CACHE_MAX_SIZE=2G (raise it above the sum of the "
-    "arrays that a rank sends from, or each message will be slower)"
+    "arrays that a rank gives to MPI, or each message will be slower)"
 )
 
 
@@ -25,7 +25,7 @@ def check_gpu_memory(run: RankRun, *, under_ucx: bool, to_ucx: str, bound: str =
         detail = f"{figures} of MPI buffers, and that is not growing"
         if bound:
             detail += (
-                f"; a rank that sends from arrays of over {bound} in all is slower unless you "
+                f"; a rank that gives MPI arrays of over {bound} in all is slower unless you "
                 "raise UCX_CUDA_IPC_CACHE_MAX_SIZE"
             )
         return Check(ID, "pass", detail)

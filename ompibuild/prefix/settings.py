@@ -53,7 +53,7 @@ def default_lines(build: Build, profile: Profile, *, use_shm: bool) -> Lines:
         lines[UCX_CONF] = [
             "[ompibuild]",
             "# A peer's GPU memory stays mapped after it is freed. This bounds it, for each peer.",
-            "# It counts whole arrays. Raise it if a rank sends from more, or messages are slower.",
+            "# It counts whole arrays. Raise it if a rank gives MPI more, or messages are slower.",
             f"{_IPC_CACHE_SETTING} = {IPC_CACHE_BOUND}",
             *_container_lines(build),
         ]
