@@ -51,7 +51,8 @@ class RealBuild:
             "OMPIBUILD_CONFIG": os.devnull,
             "XDG_STATE_HOME": str(self.folder / "state"),
         }
-        self._work, self._kept = work_folder(self.prefix, None, self.env), self.folder / "kept-tree"
+        self._work = work_folder(self.prefix, self.folder, self.env)
+        self._kept = self.folder / "kept-tree"
         tarball = version == "5.0.7" and os.environ.get("OMPIBUILD_TEST_TARBALL")
         source = ["--tarball", tarball] if tarball else ["--version", version]
         self.words = [*source, "--source", "debian", "--cuda", toolkit_with_nvidias_stubs(), *words]
