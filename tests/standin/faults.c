@@ -5,7 +5,7 @@
  *   FAULT_CRASH, FAULT_HANG    name of a collective that crashes or hangs, or MPI_Recv
  *   FAULT_LINK                 MPI_Recv between those ranks does this: crash, hang or lag
  *   FAULT_WRONG                MPI_Allreduce: flip one bit of its result
- *   FAULT_SLOW, FAULT_REFUSE   MPI_Allreduce: it takes half a second more, or gives an error
+ *   FAULT_SLOW, FAULT_REFUSE   MPI_Allreduce: it takes two seconds more, or gives an error
  * It needs no mpi.h: Open MPI's handles are pointers. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -85,7 +85,7 @@ int MPI_Allreduce(void *from, char *to, int count, void *type, void *op, void *c
     int (*next)(void *, void *, int, void *, void *, void *) = sabotaged("MPI_Allreduce");
     int result = names("FAULT_REFUSE", "MPI_Allreduce") ? 16 : next(from, to, count, type, op, comm);
     if (names("FAULT_SLOW", "MPI_Allreduce") && count > 1 << 20)
-        usleep(500000);
+        sleep(2);
     if (names("FAULT_WRONG", "MPI_Allreduce"))
         flip(to);
     return result;
