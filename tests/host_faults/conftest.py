@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.real.jobs import run_job
+
 PROGRAMS = Path(__file__).parent / "programs"
 SECONDS = 30
 
@@ -31,18 +33,8 @@ def mpirun(default_prefix, env):
         ours = ["--allow-run-as-root", "--map-by", ":OVERSUBSCRIBE", "--bind-to", "none"]
         # The ranks outnumber the cores.
         ours += ["--mca", "mpi_yield_when_idle", "1"]
-        limit = ["timeout", "--kill-after", "5", SECONDS]
-        argv = [*around, *limit, default_prefix / "bin/mpirun", *ours, *words]
-        return subprocess.run(
-            list(map(str, argv)),
-            env=env | variables,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            check=False,
-        )
+        argv = [default_prefix / "bin/mpirun", *ours, *words]
+        return run_job(argv, SECONDS, around=around, env=env | variables)
 
     return run
 

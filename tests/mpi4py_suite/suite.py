@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.real.builds import REAL
+from tests.real.jobs import run_job
 
 VERSION = "4.1.2"
 SHA256 = "56860286dc45f20e8821e93cb06669e30462348bf866f685553fa4b712d58d02"
@@ -50,21 +51,15 @@ class Suite:
 
     def failure(self, name, ranks):
         """What went wrong in a file, or "" if every rank passed."""
-        limit = ["timeout", "--kill-after", "5", str(SECONDS_FOR_A_FILE)]
         mpirun = [self.prefix / "bin/mpirun", "--allow-run-as-root", "-n", str(ranks)]
         # After a failure on one rank the others may wait for ever, so it ends them all.
         python = [sys.executable, "-m", "mpi4py", self.folder / "main.py", "--failfast"]
         options = ["--verbose", "--no-builddir"]
-        job = subprocess.run(
-            [*limit, *mpirun, *python, *options, name],
+        job = run_job(
+            [*mpirun, *python, *options, name],
+            SECONDS_FOR_A_FILE,
             env=self.env | self._variables(),
             cwd=self.env["HOME"],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            check=False,
         )
         if job.returncode == 0 and len(re.findall(r"Ran \d+ tests? in", job.stdout)) == ranks:
             return ""

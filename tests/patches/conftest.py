@@ -2,11 +2,12 @@
 
 import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from tests.real.jobs import run_job
 
 RANKS = Path(__file__).with_name("ranks")
 
@@ -26,18 +27,12 @@ def python_job(env, driver):
     """Run a Python program as `ranks` ranks of an install."""
 
     def run(prefix, ranks, *program, seconds=90, **variables):
-        # mpirun's own --timeout does not end a job that has spawned another.
-        mpirun = ["timeout", "--kill-after", 5, seconds, prefix / "bin/mpirun", "-n", ranks]
+        mpirun = [prefix / "bin/mpirun", "-n", ranks]
         mpirun += ["--allow-run-as-root", "--map-by", ":OVERSUBSCRIBE", "--bind-to", "none"]
-        return subprocess.run(
-            list(map(str, [*mpirun, sys.executable, "-m", "mpi4py", *program])),
+        return run_job(
+            [*mpirun, sys.executable, "-m", "mpi4py", *program],
+            seconds,
             env=env | driver | {"MPI4PY_LIBMPI": str(prefix / "lib/libmpi.so")} | variables,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            check=False,
         )
 
     return run

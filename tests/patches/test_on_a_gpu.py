@@ -9,7 +9,9 @@ pytestmark = pytest.mark.gpu
 
 @pytest.mark.parametrize("route", ROUTES)
 def test_every_route(passes, route):
-    passes(3, *FAULTS, *DATATYPES, *REDUCTIONS, "paced_reductions", **ROUTES[route], **EARLY_KERNELS)
+    passes(
+        3, *FAULTS, *DATATYPES, *REDUCTIONS, "paced_reductions", **ROUTES[route], **EARLY_KERNELS
+    )
 
 
 def test_every_kernel(passes):
