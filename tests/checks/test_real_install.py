@@ -41,10 +41,10 @@ def test_every_check_runs_with_the_stand_in(
     assert checks["gpu-path"]["detail"].startswith("CUDA IPC (pml ob1, btl smcuda)")
     assert "staged through the host" in checks["mpi-first"]["detail"]
     assert "ompibuild run" in checks["mpi-first"]["fix"]
-    assert checks["gpu-iallreduce"]["detail"].startswith("known limit")
+    assert checks["calls"]["status"] == checks["gpu-iallreduce"]["status"] == "pass"
     cells = {(c["call"], c["variant"], c["memory"], c["ranks"]): c for c in report["calls"]}
-    assert cells["MPI_Reduce_scatter_block", "in-place", "device", 2]["known"]
-    assert cells["MPI_Put", "", "device", 2]["status"] == "refused"
+    assert cells["MPI_Reduce_scatter_block", "in-place", "device", 2]["status"] == "right"
+    assert cells["MPI_Put", "", "device", 2]["status"] == "right"
     assert cells["MPI_Sendrecv", "", "pool", 2]["reference_seconds"] > 0
     assert checks["c-gpu"]["status"] == checks["fortran-program"]["status"] == "pass"
     ompibuild("report", "logs/latest", "--output", "page.html")
@@ -66,7 +66,7 @@ def test_a_gpu_without_cupy_gets_the_whole_proof_on_a_short_screen(
     result = ompibuild("verify", "--prefix", on_5, env=env | pretend_gpu | {"PYTHONPATH": CHECKOUT})
     lines = result.stdout.splitlines()
     assert (result.returncode, "has no CuPy" in result.stdout) == (0, True)
-    assert "wrong data in" in lines[-1] and lines[-1].startswith("verdict: pass")
+    assert lines[-1].startswith("verdict: pass") and "every byte was right" in lines[-1]
     assert any("right on GPU buffers, with 2 and 3 ranks" in line for line in lines)
     assert sum(line.startswith(("pass", "skip")) for line in lines) <= 12
 
