@@ -68,7 +68,7 @@ def test_a_gpu_without_cupy_gets_the_whole_proof_on_a_short_screen(
     assert (result.returncode, "has no CuPy" in result.stdout) == (0, True)
     assert lines[-1].startswith("verdict: pass") and "every byte was right" in lines[-1]
     assert any("right on GPU buffers, with 2 and 3 ranks" in line for line in lines)
-    assert sum(line.startswith(("pass", "skip")) for line in lines) <= 12
+    assert sum(line.startswith(("pass", "skip")) for line in lines) <= 13
 
 
 def test_without_mpi4py_a_c_program_is_the_proof(verify, on_5, pretend_gpu, faults):

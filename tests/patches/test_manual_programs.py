@@ -16,9 +16,10 @@ def python_in(text):
 
 
 PROGRAMS = {name: python_in(text) for name, text in SECTIONS.items() if python_in(text)}
-# The others print a time, or need two nodes.
+# The others print a time, or need two nodes or a GPU whose memory runs out.
 FAILING = [name for name in PROGRAMS if "show_time" not in PROGRAMS[name]]
 FAILING.remove("ucx-window-free")
+FAILING.remove("ucx-full-gpu")
 
 
 @pytest.fixture

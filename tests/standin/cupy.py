@@ -77,6 +77,12 @@ def _device_count():
     return count.value
 
 
+def _free_and_total():
+    free, total = ctypes.c_size_t(), ctypes.c_size_t()
+    _driver.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total))
+    return free.value, total.value
+
+
 def _device(index):
     context = ctypes.c_void_p()
     _driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), index)
@@ -85,5 +91,7 @@ def _device(index):
 
 cuda = SimpleNamespace(
     Device=_device,
-    runtime=SimpleNamespace(getDeviceCount=_device_count, deviceSynchronize=lambda: None),
+    runtime=SimpleNamespace(
+        getDeviceCount=_device_count, memGetInfo=_free_and_total, deviceSynchronize=lambda: None
+    ),
 )
