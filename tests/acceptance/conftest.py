@@ -36,7 +36,11 @@ done < "$at/jobs"
 
 @pytest.fixture
 def sample():
-    return json.loads((CHECKOUT / "logs/example/verify.json").read_text()) | {"gpus": {"vm": 2}}
+    """The sample run, with round times for the largest messages."""
+    record = json.loads((CHECKOUT / "logs/example/verify.json").read_text())
+    for series in record["bandwidth"]:
+        series["points"][-1]["seconds"] = 400e-6
+    return record | {"gpus": {"vm": 2}}
 
 
 class ScriptedSlurm:

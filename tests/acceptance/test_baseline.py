@@ -25,6 +25,12 @@ RELEASED = Path(__file__).with_name("verify-0.1.0.json")
 EXAMPLE = CHECKOUT / "logs/example/verify.json"
 
 
+@pytest.fixture
+def saved(sample, tmp_path):
+    (tmp_path / "saved.json").write_text(json.dumps(sample))
+    return tmp_path / "saved.json"
+
+
 def against(file, record, strict=True, host_only=False):
     baseline = read_baseline(file, each_node=False)
     report = AcceptanceReport.from_json(record)
@@ -38,22 +44,22 @@ def slowed(record, factor):
     return record
 
 
-def test_noise_and_the_baselines_own_warnings_pass_even_with_strict(sample):
-    report = against(EXAMPLE, slowed(sample, 300 / 168))
+def test_noise_and_the_baselines_own_warnings_pass_even_with_strict(sample, saved):
+    report = against(saved, slowed(sample, 300 / 168))
     assert (report.changes, report.exit_code, report.checks[-1].status) == ([], 0, "pass")
 
 
-def test_a_slowdown_warns_and_with_strict_fails(sample):
-    warned = against(EXAMPLE, slowed(sample, 400), strict=False)
+def test_a_slowdown_warns_and_with_strict_fails(sample, saved):
+    warned = against(saved, slowed(sample, 400), strict=False)
     assert (warned.verdict, warned.exit_code, warned.checks[-1].status) == ("pass", 0, "warn")
-    line = "worse: ping-pong of 256 MiB, CUDA before MPI: 368 us -> 147 ms (400 times slower)"
+    line = "worse: ping-pong of 256 MiB, CUDA before MPI: 400 us -> 160 ms (400 times slower)"
     assert line in warned.checks[-1].detail
-    assert against(EXAMPLE, slowed(sample, 400)).exit_code == 1
-    assert against(EXAMPLE, slowed(sample, 0.01)).exit_code == 0
+    assert against(saved, slowed(sample, 400)).exit_code == 1
+    assert against(saved, slowed(sample, 0.01)).exit_code == 0
 
 
-def test_a_new_driver_is_told_and_is_no_regression(sample):
-    report = against(EXAMPLE, json.loads(json.dumps(sample).replace("580.178.04", "590.1")))
+def test_a_new_driver_is_told_and_is_no_regression(sample, saved):
+    report = against(saved, json.loads(json.dumps(sample).replace("580.178.04", "590.1")))
     assert "changed: driver: 580.178.04 -> 590.1" in report.checks[-1].detail
     assert (len(report.changes), report.exit_code) == (1, 0)
 
@@ -90,19 +96,20 @@ def test_a_call_that_the_baseline_did_not_try_or_time_is_no_regression(
     assert [change.name for change in report.changes if change.kind == "check"] == [check]
 
 
-def test_a_lost_gpu_is_a_regression_unless_none_was_asked_for(sample):
+def test_a_lost_gpu_is_a_regression_unless_none_was_asked_for(sample, saved):
     checks = [c | {"status": "skip"} if "gpu" in c["id"] else c for c in sample["checks"]]
     record = sample | {"checks": checks, "verdict": "unproven", "exit_code": 4}
-    assert against(EXAMPLE, record).exit_code == 1
-    assert against(EXAMPLE, record, host_only=True).changes == []
+    assert against(saved, record).exit_code == 1
+    assert against(saved, record, host_only=True).changes == []
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_of_the_first_release_is_read_however_it_was_saved(sample, tmp_path, encoding):
     (tmp_path / "old.json").write_text(RELEASED.read_text(), encoding, newline="\r\n")
-    changes = {c.name: c for c in against(tmp_path / "old.json", sample).changes}
+    same_gpu = json.loads(json.dumps(sample).replace("NVIDIA H200", "NVIDIA H100 80GB HBM3"))
+    changes = {c.name: c for c in against(tmp_path / "old.json", same_gpu).changes}
     assert (changes["mpi-first"].before, changes["mpi-first"].after) == ("warn", "pass")
-    assert changes["ping-pong of 256 MiB, MPI before CUDA"].after == "372 us (502 times faster)"
+    assert changes["ping-pong of 256 MiB, MPI before CUDA"].after == "400 us (467 times faster)"
     assert "ping-pong of 256 MiB, CUDA before MPI" not in changes
 
 
@@ -165,13 +172,15 @@ def test_a_job_too_large_to_list_its_links_is_compared_by_its_matrix(sample, tmp
     assert all_slower.exit_code == 1
 
 
-def test_the_folder_of_a_run_through_slurm_keeps_the_final_verdict(cluster, sample, monkeypatch):
+def test_the_folder_of_a_run_through_slurm_keeps_the_final_verdict(
+    cluster, sample, saved, monkeypatch
+):
     def run(_self, run_log):
         (run_log.folder / "job/run").mkdir(parents=True)
         return slowed(sample, 400) | {"log": str(run_log.folder / "job/run/verify.out")}
 
     monkeypatch.setattr("ompibuild.launch.batch.CommandInJob.run", run)
-    assert cluster.verify(each_node=False, baseline=EXAMPLE, strict=True).exit_code == 1
+    assert cluster.verify(each_node=False, baseline=saved, strict=True).exit_code == 1
     kept = json.loads((cluster.logs / "latest/verify.json").read_text())
     assert (kept["verdict"], kept["changes"][0]["kind"]) == ("fail", "speed")
     assert json.loads((cluster.logs / "latest/run.json").read_text())["verify"]["verdict"] == "fail"
@@ -179,6 +188,6 @@ def test_the_folder_of_a_run_through_slurm_keeps_the_final_verdict(cluster, samp
     assert read_baseline(cluster.logs, each_node=False).report.verdict == "fail"
 
 
-def test_the_screen_says_that_nothing_changed(sample, capsys):
-    print_report(against(EXAMPLE, sample), Context({}))
+def test_the_screen_says_that_nothing_changed(sample, saved, capsys):
+    print_report(against(saved, sample), Context({}))
     assert "nothing changed since" in capsys.readouterr().out

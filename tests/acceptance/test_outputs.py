@@ -61,7 +61,7 @@ def test_a_real_result_is_read_back_by_anyone(files, report):
     assert all(case.is_passed for case in cases(files).values())
     assert metrics(files)["verify_exit_code"][0].value == 0
     times = {one.labels["what"]: one.value for one in metrics(files)["transfer_seconds"]}
-    assert times["ping-pong of 256 MiB, CUDA before MPI"] == pytest.approx(368e-6, rel=0.01)
+    assert times["ping-pong of 256 MiB, CUDA before MPI"] == 400e-6
     assert files["prometheus"].stat().st_mode & 0o777 == 0o644
 
 
