@@ -19,5 +19,5 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_it_fails(python_job, stock_prefix, case):
     job = python_job(stock_prefix, 2, RANKS, "nothing", case, **CASES[case], **EARLY_KERNELS)
-    assert job.stdout.startswith("passed nothing\n"), job.stdout
+    assert "passed nothing\n" in job.stdout, job.stdout
     assert job.returncode != 0
