@@ -51,6 +51,13 @@ def test_a_window_after_spawn_and_merge(right, program):
     right("-n", 2, program("spawn"), "window")
 
 
+@pytest.mark.parametrize("sender", [(), ("parents-send",)], ids=["children send", "parents send"])
+@pytest.mark.parametrize("left", ["merge", "window", "dup", "twice"])
+@pytest.mark.parametrize("pml", ["ucx", "ob1"])
+def test_finalize_while_still_connected(right, program, pml, left, sender):
+    right("-n", 2, "--mca", "pml", pml, program("still_connected"), left, *sender)
+
+
 def test_allreduce_of_real16(mpirun, program):
     job = mpirun("-n", 3, program("real16"))
     if job.stdout == "absent\n":
