@@ -43,7 +43,8 @@ def _dry_run_lines(found: BuildChoices) -> Iterator[str]:
             yield one_line_comment(f"Download {source.name}")
             yield one_line_comment(f"SHA-256: {source.sha256 or 'not known yet'}")
             if source.name.endswith(".conda"):
-                yield one_line_comment(f"`ompibuild fetch` brings it from {source.origin}")
+                option = " --ucc prebuilt" * source.name.startswith("ucc-")
+                yield one_line_comment(f"`ompibuild fetch{option}` brings it from {source.origin}")
                 continue
             yield shell_line(["curl", "-fL", "--create-dirs", "-o", source.path, source.origin])
     if found.wheel_major and not recipe.header_sha256:

@@ -63,6 +63,7 @@ def test_by_default_no_ucc_is_fetched(stand_in, channel, server):
     assert (len(fetched), [name for name in fetched if "ucc" in name]) == (3, [])
     planned = stand_in.install("--offline", "--dry-run")
     assert ("--with-ucx=" in planned, "--with-ucc=" in planned) == (True, False)
+    assert stand_in.install("--ucc", "prebuilt", "--dry-run").count("fetch --ucc prebuilt`") == 1
 
 
 @pytest.mark.stress
