@@ -4,7 +4,7 @@ import pytest
 
 pytestmark = pytest.mark.real
 
-STARTS = ["alone", "threads", "twice", "before-init", "after-init"]
+STARTS = ["alone", "threads", "twice", "often", "before-init", "after-init"]
 
 
 def test_ucx_carries_the_messages_even_when_a_session_starts_mpi(mpirun, program):

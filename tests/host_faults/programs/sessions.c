@@ -1,4 +1,4 @@
-/* The argument says how MPI is started: alone, threads, twice, before-init or after-init. */
+/* The argument says how MPI is started: alone, threads, twice, often, before-init or after-init. */
 #include "check.h"
 #include <pthread.h>
 
@@ -73,6 +73,12 @@ int main(int argc, char **argv)
         MPI_Session_finalize(&first);
     } else if (strcmp(how, "twice") == 0) {
         use(open_session("MPI_THREAD_SINGLE"), 0);
+        use(open_session("MPI_THREAD_SINGLE"), 1);
+    } else if (strcmp(how, "often") == 0) {
+        for (int i = 0; i < 20; i++) {
+            MPI_Session session = open_session("MPI_THREAD_SINGLE");
+            MPI_Session_finalize(&session);
+        }
         use(open_session("MPI_THREAD_SINGLE"), 1);
     } else if (strcmp(how, "before-init") == 0) {
         MPI_Session session = open_session("MPI_THREAD_SINGLE");
