@@ -54,8 +54,10 @@ def test_a_window_after_spawn_and_merge(right, program):
 @pytest.mark.parametrize("sender", [(), ("parents-send",)], ids=["children send", "parents send"])
 @pytest.mark.parametrize("left", ["merge", "window", "dup", "twice"])
 @pytest.mark.parametrize("pml", ["ucx", "ob1"])
-def test_finalize_while_still_connected(right, program, pml, left, sender):
-    right("-n", 2, "--mca", "pml", pml, program("still_connected"), left, *sender)
+def test_finalize_while_still_connected(mpirun, program, pml, left, sender):
+    job = mpirun("-n", 2, "--mca", "pml", pml, program("still_connected"), left, *sender)
+    # UCX may remark that a peer has gone.
+    assert (job.returncode, "right" in job.stdout.split()) == (0, True), job.stdout
 
 
 def test_allreduce_of_real16(mpirun, program):
