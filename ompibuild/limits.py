@@ -29,3 +29,4 @@ MAX_GATHERED_BYTES = 1 << 30
 
 MAX_LOGS = 2_000  # in a folder that explain reads
 MAX_FILES = 200_000
+MAX_WATCHED_RANKS = 65_536

@@ -1,6 +1,7 @@
 """Which checks run, and in which order. Each isolates one cause."""
 
 from ompibuild.checks import pingpong, quick
+from ompibuild.checks.calls.in_binary import binary_calls
 from ompibuild.checks.calls.rows import calls, speed
 from ompibuild.checks.gpu import c_program, driver, hardware, memory, mpi_first, path
 from ompibuild.checks.host import (
@@ -57,6 +58,7 @@ FULL = (
     memory.gpu_memory,
     shared_memory.shared_memory,
     binary.users_program,
+    binary_calls,
 )
 QUICK = (quick.packages, quick.driver, quick.mpi4py, quick.cuda_query, quick.gpu_pingpong)
 # Every staged build gets these.

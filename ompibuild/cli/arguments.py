@@ -36,8 +36,12 @@ def add_json(parser: "argparse._ActionsContainer") -> None:
     add(parser, "--json", "print the result as one JSON object")
 
 
-def add_logging(parser: "argparse._ActionsContainer") -> None:
+def add_log_dir(parser: "argparse._ActionsContainer") -> None:
     add(parser, "--log-dir DIR", "where each run gets a folder (default: logs)", path)
+
+
+def add_logging(parser: "argparse._ActionsContainer") -> None:
+    add_log_dir(parser)
     add(parser, "-v --verbose", "show all that is logged")
 
 

@@ -12,12 +12,15 @@ from pathlib import Path
 
 from ompibuild.cli.arguments import add, add_json
 from ompibuild.cli.context import Context
+from ompibuild.cli.watch_screen import print_watch
 from ompibuild.diagnose.findings import CUT_OFF, UNDECIDED, UNKNOWN, Finding, LikelyCause
 from ompibuild.diagnose.lookup import describe, nearest_ids
 from ompibuild.diagnose.matcher import explain_path, explain_stream
 from ompibuild.diagnose.text.lines import printable
 from ompibuild.errors import UsageError
+from ompibuild.records.watch_summary import WatchSummary
 from ompibuild.support.values import path
+from ompibuild.watch.summary import find_summary
 
 STDIN = "-"
 _LABELS = {"cause": "also", "symptom": "also", "warning": "warning", "consequence": "follows"}
@@ -25,15 +28,15 @@ _WIDEST = 100
 _ID = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 _WHAT_NEXT = {
     "if it failed": "Give the whole log, with both streams: `COMMAND 2>&1 | tee log`.",
-    "if it hung": "Run it again with `mpirun --timeout 60 --get-stack-traces`.",
-    "if it is wrong or slow": "`ompibuild verify --binary APP` checks the MPI that it loads.",
+    "if it hung": "Run it again with `ompibuild run --watch`, and press Ctrl-C when it hangs.",
+    "if it is wrong or slow": "Run it with `ompibuild run --watch`, which names the line at fault.",
 }
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     text = (
-        "a log (plain, gzip, xz, bzip2 or zstd), a folder of logs, - for standard input, "
-        "or the id of a known failure"
+        "a log (plain, gzip, xz, bzip2 or zstd), a folder of logs or of a watched job, "
+        "- for standard input, or the id of a known failure"
     )
     add(parser, "log LOG|DIR|-", text, lambda text: text if _is_word(text) else path(text))
     add_json(parser)
@@ -46,6 +49,8 @@ def _is_word(text: str) -> bool:
 
 def run(args: argparse.Namespace, context: Context) -> int:
     if isinstance(args.log, Path):
+        if watched := find_summary(args.log, context.env):
+            return _explain_watched(watched, args.log, context, as_json=args.json)
         findings = explain_path(args.log, context.reporter)
     elif args.log != STDIN:
         return _show_entry(args.log, context, as_json=args.json)
@@ -56,15 +61,37 @@ def run(args: argparse.Namespace, context: Context) -> int:
     if args.json:
         context.print_json({"findings": [finding.to_json() for finding in findings]})
         return 0
-    # Beside a cause, guesses at why its symptoms came would only mislead.
-    has_cause = bool(findings) and findings[0].kind == "cause"
-    terse = ("consequence", "symptom") if has_cause else ("consequence",)
-    blocks = [_block(f, terse, is_first=not at) for at, f in enumerate(findings)]
+    blocks = _blocks(findings)
     if all(finding.kind == "warning" and finding.id != CUT_OFF for finding in findings):
         steps = (_paragraph(label, text) for label, text in _WHAT_NEXT.items())
         blocks.append("\n".join(["found no failure", *steps]))
     print("\n\n".join(blocks))
     return 0
+
+
+def _explain_watched(
+    watched: WatchSummary, folder: Path, context: Context, *, as_json: bool
+) -> int:
+    """The job's own output may lie beside its records."""
+    findings: list[Finding] = []
+    with suppress(UsageError):
+        findings = explain_path(folder) if folder.is_dir() else []
+    if as_json:
+        document = watched.to_json()
+        in_logs = (finding.to_json() for finding in findings)
+        context.print_json({**document, "findings": [*document["findings"], *in_logs]})
+        return 0
+    print_watch(watched, sys.stdout)
+    for block in _blocks(findings):
+        print(f"\n{block}")
+    return 0
+
+
+def _blocks(findings: list[Finding]) -> list[str]:
+    # Beside a cause, guesses at why its symptoms came would only mislead.
+    has_cause = bool(findings) and findings[0].kind == "cause"
+    terse = ("consequence", "symptom") if has_cause else ("consequence",)
+    return [_block(f, terse, is_first=not at) for at, f in enumerate(findings)]
 
 
 def _show_entry(identifier: str, context: Context, *, as_json: bool) -> int:

@@ -8,7 +8,7 @@ from ompibuild.support.values import path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    text = "a run's folder, such as logs/latest; a folder of runs stands for its latest"
+    text = "the folder of a run or a watched job; a folder of runs stands for its latest"
     add(parser, "folder LOG_DIR", text, path)
     add(parser, "--output FILE.html", "the page", path, required=True)
 
@@ -16,6 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, context: Context) -> int:
     from ompibuild.report.page import write_report
 
-    write_report(args.folder, args.output)
+    write_report(args.folder, args.output, context.env)
     print(args.output)
     return 0

@@ -3,24 +3,27 @@
 import argparse
 import os
 import signal
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NoReturn
 
-from ompibuild.cli.arguments import add, add_cache_dir, add_mps, add_prefix
+from ompibuild.cli.arguments import add, add_cache_dir, add_log_dir, add_mps, add_prefix
 from ompibuild.cli.context import Context
 from ompibuild.errors import UsageError, did_you_mean
 from ompibuild.launch.mps import mps_settings, with_mps_by_hand
 from ompibuild.launch.options import LAUNCHERS
 from ompibuild.running.launch_line import Option, Program, option_names, split_programs
-from ompibuild.running.plan import plan_run
+from ompibuild.running.plan import RunPlan, cached_library, plan_run
+from ompibuild.running.preload import WATCH
 from ompibuild.running.under_mps import run_under_mps
 from ompibuild.support.folders import cache_dir
-from ompibuild.support.process import Command
+from ompibuild.support.process import Command, shell_line
 from ompibuild.support.values import positive_int
 
-_OURS_WITH_VALUE = ("prefix", "n", "np", "cache-dir", "launcher")
-_FOR_THE_WHOLE_JOB = ("no-context", "own-gpu", "mps", "dry-run", "cache-dir", "launcher")
+_OURS_WITH_VALUE = ("prefix", "n", "np", "cache-dir", "log-dir", "launcher")
+_FOR_THE_WHOLE_JOB = ("watch", "no-context", "own-gpu", "mps", "dry-run", *_OURS_WITH_VALUE[3:])
 _OURS = (*_OURS_WITH_VALUE, *_FOR_THE_WHOLE_JOB, "h", "help")
 
 
@@ -33,10 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(parser, "-n -np N", text, positive_int, dest="ranks")
     text = "any option not listed here goes to it (default: %(default)s)"
     add(parser, "--launcher", text, choices=LAUNCHERS, default="mpirun")
-    add(parser, "--no-context", "preload nothing, so make no CUDA context when MPI starts")
+    add(parser, "--watch", "afterwards, say what made the job slow, wrong or stuck, by source line")
+    add(parser, "--no-context", "make no CUDA context when MPI starts")
     add(parser, "--own-gpu", "make GPU 0 another GPU for each rank of a node; all stay visible")
     add_mps(parser)
     add_cache_dir(parser)
+    add_log_dir(parser)
     add(parser, "--dry-run", "print the launcher's command only")
 
 
@@ -71,16 +76,25 @@ def run(args: argparse.Namespace, context: Context) -> int:
     if args.ranks:
         count = Option("n", (str(args.ranks),), ("-n", str(args.ranks)))
         first = replace(first, options=(count, *first.options))
+    cache = args.cache_dir or cache_dir(env)
     plan = plan_run(
         args.prefix,
         [first, *others],
         env,
         context.reporter,
         launcher=args.launcher,
-        library_cache=None if args.no_context else args.cache_dir or cache_dir(env),
+        library_cache=None if args.no_context else cache,
         own_gpu=args.own_gpu,
         dry_run=args.dry_run,
     )
+    if args.watch:
+        from ompibuild.running.watched import with_watch
+
+        library = cached_library(WATCH, cache, env, dry_run=args.dry_run)
+        log_dir = (args.log_dir or Path("logs")).absolute()
+        if not args.dry_run:
+            return _watch(plan, library, log_dir, context, mps=args.mps)
+        plan = with_watch(plan, library, log_dir / "DATE-run")
     if args.dry_run:
         lines = [str(plan.command(env))]
         if args.mps:
@@ -91,6 +105,19 @@ def run(args: argparse.Namespace, context: Context) -> int:
     if args.mps:
         return run_under_mps(plan, env, context.reporter)
     return _become(plan.command(env), env)
+
+
+def _watch(plan: RunPlan, library: Path, log_dir: Path, context: Context, *, mps: bool) -> int:
+    from ompibuild.cli.watch_screen import print_watch
+    from ompibuild.running.watched import run_watched
+
+    watched = run_watched(plan, library, log_dir, context.env, context.reporter, mps=mps)
+    if watched.summary:
+        print(file=sys.stderr)
+        print_watch(watched.summary, sys.stderr)
+        report = shell_line(["ompibuild", "report", watched.folder, "--output", "job.html"])
+        context.reporter.note(f"\nthe whole of it, as a page: {report}")
+    return watched.exit_code
 
 
 def _become(command: Command, env: Mapping[str, str]) -> NoReturn:

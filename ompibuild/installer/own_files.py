@@ -1,4 +1,4 @@
-"""What ompibuild adds to Open MPI's files: the ranks' wrapper with its library, and the recipe."""
+"""What ompibuild adds to Open MPI's files: ompibuild-rank with its libraries, and the recipe."""
 
 import os
 from collections.abc import Mapping
@@ -11,11 +11,15 @@ from ompibuild.installer.migration.recipe import recipe_of_manifest
 from ompibuild.installer.recipes.describing import PATCH_FOLDER, recipe_of_choices
 from ompibuild.installer.recipes.file import recipe_text
 from ompibuild.prefix.rewrite import NewFile
+from ompibuild.prefix.transaction import content_id
 from ompibuild.ranks import RANKS_FOLDER
-from ompibuild.records.manifest import RECIPE_PATH, WRAPPER_PATH, Build
-from ompibuild.running.preload import compile_library
+from ompibuild.records.manifest import RECIPE_PATH, WRAPPER_PATH, Build, read_manifest
+from ompibuild.running.preload import CONTEXT, WATCH, compile_library
+from ompibuild.watch.known_faults import FAULTS_FILE, known_faults_text
 
 LIBRARY_PATH = "lib/libompibuild-rank.so"
+WATCH_LIBRARY_PATH = "lib/libompibuild-watch.so"
+FAULTS_PATH = f"share/ompibuild/{FAULTS_FILE}"
 
 
 def lacking_files(
@@ -29,11 +33,31 @@ def lacking_files(
         for patch in found.spec.patches if found else ():
             name = Path(RECIPE_PATH).with_name(PATCH_FOLDER) / patch.name
             files[str(name)] = NewFile(os.fsencode(patch.text))
-    if not any(os.path.lexists(root / name) for name in (WRAPPER_PATH, LIBRARY_PATH)):
+    if not os.path.lexists(root / WATCH_LIBRARY_PATH) and _may_write_wrapper(root):
         try:
-            files[LIBRARY_PATH] = NewFile(compile_library(env), 0o755)
-            files[WRAPPER_PATH] = NewFile((RANKS_FOLDER / "ompibuild-rank.sh").read_bytes(), 0o755)
+            files |= _wrapper_files(build, env)
         except MissingError as error:
             fix = "install gcc, and repeat this command"
-            reporter.warn(f"this install gets no {WRAPPER_PATH}: {error.message}", fix)
+            lacks = "no --watch in" if (root / WRAPPER_PATH).exists() else "no"
+            reporter.warn(f"this install gets {lacks} {WRAPPER_PATH}: {error.message}", fix)
     return files
+
+
+def _may_write_wrapper(root: Path) -> bool:
+    """An earlier wrapper gives way, unless a user changed it. All in a stage is ours."""
+    manifest = read_manifest(root)
+    there = (
+        name for name in (WRAPPER_PATH, LIBRARY_PATH, FAULTS_PATH) if os.path.lexists(root / name)
+    )
+    return not manifest or all(
+        manifest.files.get(name) == content_id(root / name) for name in there
+    )
+
+
+def _wrapper_files(build: Build, env: Mapping[str, str]) -> dict[str, NewFile]:
+    return {
+        LIBRARY_PATH: NewFile(compile_library(CONTEXT, env), 0o755),
+        WATCH_LIBRARY_PATH: NewFile(compile_library(WATCH, env), 0o755),
+        FAULTS_PATH: NewFile(known_faults_text(build.version, build.builtin_patches).encode()),
+        WRAPPER_PATH: NewFile((RANKS_FOLDER / "ompibuild-rank.sh").read_bytes(), 0o755),
+    }

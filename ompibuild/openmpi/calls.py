@@ -22,13 +22,19 @@ class _Pattern:
     memory: tuple[str, ...] = ()
     ucc: bool = False
 
-    def fits(self, cell: CallResult) -> bool:
+    def is_in(self, call: str) -> bool:
+        return _names(self.calls, call)
+
+    def covers(self, cell: CallResult) -> bool:
+        """Whatever the cell's result."""
         return (
-            _names(self.calls, cell)
+            self.is_in(cell.call)
             and bool(re.fullmatch(self.variant, cell.variant))
-            and cell.status in (self.statuses or [cell.status])
             and cell.memory in (self.memory or [cell.memory])
         )
+
+    def fits(self, cell: CallResult) -> bool:
+        return self.covers(cell) and cell.status in (self.statuses or [cell.status])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,8 +55,8 @@ class CallFault(_Pattern):
     memory: tuple[str, ...] = ("device", "pool", "vmm")
 
 
-def _names(pattern: str, cell: CallResult) -> bool:
-    return bool(re.fullmatch(pattern, cell.call.removeprefix("MPI_")))
+def _names(pattern: str, call: str) -> bool:
+    return bool(re.fullmatch(pattern, call.removeprefix("MPI_")))
 
 
 def call_faults(
@@ -71,14 +77,14 @@ def call_faults(
 def is_promised(cell: CallResult, *, under_ucx: bool) -> bool:
     """The standard covers every call on host memory. Upstream's lists name no pools and no VMM."""
     table = table_beside(__file__, "calls.toml")
-    listed = _names(table["promised"], cell) or (
-        under_ucx and _names(table["promised_with_ucx"], cell)
+    listed = _names(table["promised"], cell.call) or (
+        under_ucx and _names(table["promised_with_ucx"], cell.call)
     )
     return cell.memory == "host" or (cell.memory == "device" and listed)
 
 
 def is_one_sided(cell: CallResult) -> bool:
-    return _names(table_beside(__file__, "calls.toml")["one_sided"], cell)
+    return _names(table_beside(__file__, "calls.toml")["one_sided"], cell.call)
 
 
 def advice_for(cell: CallResult, *, ucc: bool) -> str:

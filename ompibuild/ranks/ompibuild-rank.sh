@@ -1,12 +1,13 @@
 #!/bin/sh
 # Starts one rank on this install's MPI and on the fast GPU path. It needs no Python.
 # Its variables start with _rank_, since setting one that the user exports would change theirs.
-_rank_usage='usage: mpirun ... ompibuild-rank [--own-gpu] [--no-context] PROGRAM [ARGUMENT ...]
+_rank_usage='usage: mpirun ... ompibuild-rank [--watch DIR] [--own-gpu] [--no-context] PROGRAM [ARGUMENT ...]
        srun ... ompibuild-rank ...
 
 Makes a CUDA context before MPI starts, and warns if the program loads another MPI.
+  --watch DIR   leave a record of this rank in DIR, for `ompibuild explain DIR`
   --own-gpu     make GPU 0 another GPU for each rank of a node; all stay visible
-  --no-context  preload nothing, so make no context and give no warning'
+  --no-context  make no context and give no warning'
 
 fail() {
     printf 'error: ompibuild-rank: %s\n  fix: %s\n' "$1" "$2" >&2
@@ -43,17 +44,41 @@ use_this_mpi() {
     unset MPI4PY_MPIABI
     export MPI4PY_LIBMPI="$_rank_libmpi" OMPIBUILD_LIBMPI="$_rank_libmpi"
     export LD_LIBRARY_PATH="${_rank_libmpi%/*}${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
-    [ "$1" = preload ] || return 0
-    export LD_PRELOAD="${LD_PRELOAD:+$LD_PRELOAD:}$_rank_prefix/lib/libompibuild-rank.so"
-    # AddressSanitizer refuses to start behind any preload. This one replaces no allocator.
-    export ASAN_OPTIONS="verify_asan_link_order=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}"
 }
 
-_rank_mode=preload
+preload() {
+    export LD_PRELOAD="${LD_PRELOAD:+$LD_PRELOAD:}$_rank_prefix/lib/libompibuild-$1.so"
+    # AddressSanitizer refuses to start behind any preload. Ours replace no allocator.
+    case $ASAN_OPTIONS in
+        verify_asan_link_order=0*) ;;
+        *) export ASAN_OPTIONS="verify_asan_link_order=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}" ;;
+    esac
+}
+
+# The path is made whole, since the program may go to another folder before it starts MPI.
+watch_into() {
+    case $1 in
+        /*) export OMPIBUILD_WATCH="$1" ;;
+        *) export OMPIBUILD_WATCH="$PWD/$1" ;;
+    esac
+    export OMPIBUILD_FAULTS="$_rank_prefix/share/ompibuild/known-faults.tsv"
+    preload watch
+}
+
+take_folder() {
+    case $1 in '' | -*) fail '--watch needs a folder' "$_rank_watch_example" 2 ;; esac
+    [ ! -e "$1" ] || [ -d "$1" ] || fail "--watch needs a folder, and $1 is a file" "$_rank_watch_example" 2
+    _rank_folder=$1
+}
+
+_rank_watch_example='mpirun -n 2 ompibuild-rank --watch DIR PROGRAM'
+_rank_context=yes _rank_folder=
 while [ $# -gt 0 ]; do
     case $1 in
         --own-gpu) put_own_gpu_first ;;
-        --no-context) _rank_mode=plain ;;
+        --no-context) _rank_context= ;;
+        --watch) take_folder "$2"; shift ;;
+        --watch=*) take_folder "${1#--watch=}" ;;
         -h | --help) echo "$_rank_usage"; exit 0 ;;
         --) shift; break ;;
         -*) fail "unknown option $1" 'see ompibuild-rank --help' 2 ;;
@@ -62,7 +87,9 @@ while [ $# -gt 0 ]; do
     shift
 done
 [ $# -gt 0 ] || fail 'name the program to run' 'mpirun -n 2 ompibuild-rank PROGRAM' 2
-use_this_mpi "$_rank_mode"
+use_this_mpi
+[ -z "$_rank_folder" ] || watch_into "$_rank_folder"
+[ -z "$_rank_context" ] || preload rank
 
 # The launchers also look in the working directory.
 if ! command -v -- "$1" >/dev/null && [ -f "./$1" ]; then

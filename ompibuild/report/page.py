@@ -1,7 +1,8 @@
 """One run as one self-contained HTML page."""
 
+import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,12 @@ from ompibuild.records.run_record import BuildRecord, RankRecord, RunRecord, Ste
 from ompibuild.report.heat_map import heat_maps
 from ompibuild.report.logs import MAX_LOGS, read_logs
 from ompibuild.report.plot import bandwidth_svg
+from ompibuild.report.watch_page import watch_html
 from ompibuild.schedulers.request import OUTPUT_FILE as JOB_OUTPUT
 from ompibuild.support.files import atomic_writer, claim_output
 from ompibuild.support.templating import render
 from ompibuild.support.units import rounded_size
+from ompibuild.watch.summary import find_summary
 
 _MARKER = b'<meta name="generator" content="ompibuild report">'
 _MOST_FINDINGS, _MOST_LINKS = 5, 50
@@ -34,8 +37,9 @@ class Banner:
     sentence: str
 
 
-def write_report(folder: Path, output: Path) -> None:
-    page = report_html(folder)
+def write_report(folder: Path, output: Path, env: Mapping[str, str] = os.environ) -> None:
+    watched = find_summary(folder, env)
+    page = watch_html(watched) if watched else report_html(folder)
     claim_output(output, _MARKER)
     with atomic_writer(output) as file:
         file.write(page.encode(errors="replace"))

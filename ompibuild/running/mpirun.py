@@ -9,7 +9,7 @@ from ompibuild.launch.launchers import Launch, carried_variables
 from ompibuild.openmpi.layout import tool_of
 from ompibuild.openmpi.series import all_series
 from ompibuild.running.launch_line import Program, option_names
-from ompibuild.running.rank_variables import rank_variables
+from ompibuild.running.rank_variables import Preload, rank_variables
 from ompibuild.schedulers.allocation import allocated_nodes, gpus_on_each_node, in_allocation
 from ompibuild.support.process import Command
 
@@ -29,7 +29,7 @@ def implies_count(program: Program) -> bool:
 
 
 def mpirun_command(
-    launch: Launch, programs: Sequence[Program], library: Path | None, env: Mapping[str, str]
+    launch: Launch, programs: Sequence[Program], preload: Preload, env: Mapping[str, str]
 ) -> Command:
     """`launch.ranks` goes to each program that says nothing of its own number."""
     argv = [str(tool_of(launch.prefix, "mpirun"))]
@@ -41,7 +41,7 @@ def mpirun_command(
         argv += ["-n", str(launch.ranks)] if ours else [w for each in count for w in each.words]
         if not index and not _places_ranks(programs, env):
             argv += _our_placement(env, one_for_each_gpu=ours and len(programs) == 1)
-        argv += _with_variables(program.without(count), launch.prefix, library, env, carry=leaves)
+        argv += _with_variables(program.without(count), launch.prefix, preload, env, carry=leaves)
     return Command(argv, _assignments(launch, programs, env))
 
 
@@ -67,12 +67,12 @@ def _our_placement(env: Mapping[str, str], *, one_for_each_gpu: bool) -> list[st
 
 
 def _with_variables(
-    program: Program, prefix: Path, library: Path | None, env: Mapping[str, str], *, carry: bool
+    program: Program, prefix: Path, preload: Preload, env: Mapping[str, str], *, carry: bool
 ) -> list[str]:
     """Each program needs its own -x. A value that the user passes joins ours."""
     passed = {option: "".join(option.values).partition("=") for option in program.named(["x"])}
     values = {name: value for name, equals, value in passed.values() if equals}
-    ours = rank_variables(prefix, library, {**env, **values})
+    ours = rank_variables(prefix, preload, {**env, **values})
     doubled = [option for option, (name, _, _) in passed.items() if name in ours]
     theirs = program.without(doubled)
     named = {*ours, *(name for name, _, _ in passed.values())}

@@ -21,7 +21,8 @@ from ompibuild.records.manifest import WRAPPER_PATH
 from ompibuild.running.host_files import with_clean_host_files
 from ompibuild.running.launch_line import Program, option_names
 from ompibuild.running.mpirun import mpirun_command
-from ompibuild.running.preload import library_path, obtain_library
+from ompibuild.running.preload import CONTEXT, Library, library_path, obtain_library
+from ompibuild.running.rank_variables import Preload
 from ompibuild.running.srun import srun_command
 from ompibuild.support.files import read_start
 from ompibuild.support.process import Command, which
@@ -29,11 +30,11 @@ from ompibuild.support.process import Command, which
 
 @dataclass(frozen=True)
 class RunPlan:
-    """`library` is preloaded into the ranks, and not into the launcher or its daemons."""
+    """`preload` goes into the ranks, and not into the launcher or its daemons."""
 
     launch: Launch
     programs: Sequence[Program]
-    library: Path | None
+    preload: Preload
 
     @property
     def option_words(self) -> list[str]:
@@ -41,7 +42,7 @@ class RunPlan:
 
     def command(self, env: Mapping[str, str]) -> Command:
         make = srun_command if self.launch.launcher == "srun" else mpirun_command
-        made = make(self.launch, self.programs, self.library, env)
+        made = make(self.launch, self.programs, self.preload, env)
         # While MPI4PY_MPIABI is set, mpi4py ignores MPI4PY_LIBMPI.
         unset = [*misleading_variables(self.launch.prefix, env), *{"MPI4PY_MPIABI"} & env.keys()]
         return replace(made, unset=unset)
@@ -68,14 +69,18 @@ def plan_run(
         programs = [replace(program, wrapper=_own_gpu_wrapper(prefix)) for program in programs]
     transports = check_ucx_tls(prefix, programs, env)
     reporter.warn_of(compare_with_build(prefix, env), without_cuda(prefix, env), transports)
-    library = None
+    preload = Preload()
     try:
         if library_cache:
-            library = library_path(library_cache) if dry_run else obtain_library(library_cache, env)
+            preload = Preload((cached_library(CONTEXT, library_cache, env, dry_run=dry_run),))
     except OmpibuildError as error:  # the program is still right without it
         lines = [f"GPU messages may take the slow path: {error.message}", *error.evidence]
         reporter.warn("\n  ".join(lines), f"{error.fix}; --no-context ends this warning")
-    return RunPlan(launch, programs, library)
+    return RunPlan(launch, programs, preload)
+
+
+def cached_library(library: Library, cache: Path, env: Mapping[str, str], *, dry_run: bool) -> Path:
+    return library_path(library, cache) if dry_run else obtain_library(library, cache, env)
 
 
 def check_ucx_tls(

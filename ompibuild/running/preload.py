@@ -1,60 +1,82 @@
-"""Compile the library in ranks/preload/ on first use, and keep it in the cache."""
+"""Compile the libraries that ranks preload on first use, and keep them in the cache."""
 
 import os
 import platform
 import shlex
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from ompibuild.errors import MissingError, OmpibuildError
 from ompibuild.ranks import RANKS_FOLDER
 from ompibuild.support import process
 from ompibuild.support.files import atomic_writer, fingerprint, temporary_folder
+from ompibuild.watch.wrappers import wrappers_source
 
-SOURCE = RANKS_FOLDER / "preload"
-# No -fsanitize or -march=native from CFLAGS: any program on any node may load this.
-_FLAGS = ("-shared", "-fPIC", "-O1")
+# No -fsanitize or -march=native from CFLAGS: any program on any node may load these.
+_FLAGS = ("-shared", "-fPIC", "-O2")
 _COMPILE_SECONDS = 120
 
 
-def library_path(cache: Path) -> Path:
+@dataclass(frozen=True)
+class Library:
+    """`patterns` name its files under ranks/. `generated` gives the text of one more."""
+
+    name: str
+    patterns: tuple[str, ...]
+    generated: Callable[[], str] = str
+
+    def files(self) -> list[Path]:
+        return [file for pattern in self.patterns for file in sorted(RANKS_FOLDER.glob(pattern))]
+
+
+CONTEXT = Library("context", ("preload/*.[ch]",))
+_SHARED = ("preload/preload.h", "preload/next_symbol.c", "preload/warn_once.c")
+WATCH = Library("watch", ("watch/*.[ch]", *_SHARED), wrappers_source)
+
+
+def library_path(library: Library, cache: Path) -> Path:
     """The compiler is no part of the key, so that a node without one finds the library."""
-    texts = [file.read_text() for file in sorted(SOURCE.glob("*.[ch]"))]
+    texts = [library.generated(), *(file.read_text() for file in library.files())]
     key = fingerprint(texts, _FLAGS, platform.machine(), platform.libc_ver())
-    return cache / "run" / f"libompibuild-context-{key}.so"
+    return cache / "run" / f"libompibuild-{library.name}-{key}.so"
 
 
 def cached_libraries(cache: Path) -> list[Path]:
-    return sorted(cache.glob("run/libompibuild-context-*.so"))
+    patterns = (f"run/libompibuild-{library.name}-*.so" for library in (CONTEXT, WATCH))
+    return sorted(path for pattern in patterns for path in cache.glob(pattern))
 
 
-def obtain_library(cache: Path, env: Mapping[str, str]) -> Path:
+def obtain_library(library: Library, cache: Path, env: Mapping[str, str]) -> Path:
     """Needs no lock: runs that start together each put a whole file in place."""
-    library = library_path(cache)
-    if {":", ";"} & set(str(library)):
+    path = library_path(library, cache)
+    if {":", ";"} & set(str(path)):
         raise OmpibuildError(
-            f"the loader cannot take a path with a colon or semicolon: {library}",
+            f"the loader cannot take a path with a colon or semicolon: {path}",
             fix="add --cache-dir DIR with another folder",
         )
-    if os.access(library, os.R_OK):
-        return library
+    if os.access(path, os.R_OK):
+        return path
     try:
-        library.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_writer(library, mode=0o755) as file:
-            file.write(compile_library(env))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_writer(path, mode=0o755) as file:
+            file.write(compile_library(library, env))
     except OSError as error:
         fix = "add --cache-dir DIR with a folder that you can write"
-        raise OmpibuildError(f"cannot write {library}: {error.strerror}", fix=fix) from None
-    return library
+        raise OmpibuildError(f"cannot write {path}: {error.strerror}", fix=fix) from None
+    return path
 
 
-def compile_library(env: Mapping[str, str]) -> bytes:
-    evidence, sources = [], sorted(map(str, SOURCE.glob("*.c")))
+def compile_library(library: Library, env: Mapping[str, str]) -> bytes:
+    evidence, files = [], library.files()
+    flags = [*_FLAGS, *(f"-I{folder}" for folder in dict.fromkeys(file.parent for file in files))]
     with temporary_folder(Path(tempfile.gettempdir())) as scratch:
-        output = scratch / "library.so"
+        output, generated = scratch / "library.so", scratch / "generated.c"
+        generated.write_text(library.generated())
+        sources = [str(file) for file in (*files, generated) if file.suffix == ".c"]
         for compiler in _compilers(env):
-            argv = [*compiler, *_FLAGS, "-o", str(output), *sources, "-ldl"]
+            argv = [*compiler, *flags, "-o", str(output), *sources, "-ldl", "-pthread"]
             result = process.run(argv, env=env, timeout=_COMPILE_SECONDS)
             if result.ok and output.is_file():
                 return output.read_bytes()

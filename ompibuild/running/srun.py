@@ -5,19 +5,19 @@ from pathlib import Path
 
 from ompibuild.launch.launchers import Launch, srun_step_options
 from ompibuild.running.launch_line import Program, option_names
-from ompibuild.running.rank_variables import rank_variables
+from ompibuild.running.rank_variables import Preload, rank_variables
 from ompibuild.schedulers.allocation import allocated_nodes, gpus_on_each_node
 from ompibuild.support.process import Command
 
 
 def srun_command(
-    launch: Launch, programs: Sequence[Program], library: Path | None, env: Mapping[str, str]
+    launch: Launch, programs: Sequence[Program], preload: Preload, env: Mapping[str, str]
 ) -> Command:
     argv = ["srun"]
     for index, program in enumerate(programs):
         argv += [":"] if index else []
         argv += _our_options(launch, program, env, alone=len(programs) == 1)
-        argv += [*program.option_words, *_with_variables(program, launch, library, env)]
+        argv += [*program.option_words, *_with_variables(program, launch, preload, env)]
     exclusive = any(program.named(["exclusive"]) for program in programs)
     return Command(argv, {} if exclusive else launch.settings(env))
 
@@ -46,13 +46,13 @@ def _asks_for_cpus(env: Mapping[str, str]) -> bool:
 
 
 def _with_variables(
-    program: Program, launch: Launch, library: Path | None, env: Mapping[str, str]
+    program: Program, launch: Launch, preload: Preload, env: Mapping[str, str]
 ) -> list[str]:
     """Through env, since srun itself must keep its own PMIx, and --export splits at commas."""
     exported = ",".join(value for option in program.named(["export"]) for value in option.values)
     values = dict(entry.split("=", 1) for entry in exported.split(",") if "=" in entry)
     ours = {"MPI4PY_LIBMPI": launch.assignments(env)["MPI4PY_LIBMPI"]}
-    ours |= rank_variables(launch.prefix, library, {**env, **values})
+    ours |= rank_variables(launch.prefix, preload, {**env, **values})
     # env would take a program with = in its path for one more variable.
     shield = ["/bin/sh", "-c", 'exec "$@"', "sh"] if "=" in program.start[0] else []
     return ["/usr/bin/env", *map("=".join, ours.items()), *shield, *program.start]

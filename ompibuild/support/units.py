@@ -1,4 +1,4 @@
-"""Sizes, rates and counts as text."""
+"""Sizes, rates, times and counts as text."""
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
@@ -17,6 +17,14 @@ def rate_text(bytes_per_second: float) -> str:
         if bytes_per_second >= 0.9995 * factor:
             return f"{bytes_per_second / factor:.3g} {unit}"
     return f"{bytes_per_second:.3g} B/s"
+
+
+def duration_text(seconds: float) -> str:
+    """A time from microseconds to hours, such as 1.25 ms."""
+    for unit, factor in (("us", 1e-6), ("ms", 1e-3), ("s", 1)):
+        if seconds < 999.5 * factor:
+            return f"{seconds / factor:.3g} {unit}"
+    return f"{seconds:,.0f} s"
 
 
 def exact_size(size: int) -> str:

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ompibuild.errors import MissingError, OmpibuildError
+from ompibuild.ranks import RANKS_FOLDER
 from ompibuild.running import preload
 
 MPI = r"""
@@ -64,7 +65,7 @@ def built(tmp_path_factory, mock_driver):
 
 @pytest.fixture
 def start(built, mock_driver):
-    library = preload.obtain_library(built, os.environ)
+    library = preload.obtain_library(preload.CONTEXT, built, os.environ)
 
     def run(*argv, preloads="{}", **variables):
         env = {"LD_PRELOAD": preloads.format(library), "LD_LIBRARY_PATH": str(mock_driver)}
@@ -141,27 +142,31 @@ def test_a_profiler_still_sees_mpi_start(start, preloads):
     assert lines == context_on(0)
 
 
+def obtain(cache, env):
+    return preload.obtain_library(preload.CONTEXT, cache, env)
+
+
 def test_runs_that_start_together_share_one_whole_library(tmp_path, env, mock_driver):
     with ThreadPoolExecutor() as pool:
-        libraries = set(pool.map(lambda _: preload.obtain_library(tmp_path, env), range(3)))
+        libraries = set(pool.map(lambda _: obtain(tmp_path, env), range(3)))
     assert libraries == set((tmp_path / "run").iterdir())
-    assert preload.obtain_library(tmp_path, {"PATH": "/nowhere"}).read_bytes()[:4] == b"\x7fELF"
+    assert obtain(tmp_path, {"PATH": "/nowhere"}).read_bytes()[:4] == b"\x7fELF"
 
 
 def test_a_changed_source_gets_a_new_library(tmp_path, monkeypatch):
-    before = preload.library_path(tmp_path)
-    changed = shutil.copytree(preload.SOURCE, tmp_path / "changed")
+    before = preload.library_path(preload.CONTEXT, tmp_path)
+    changed = shutil.copytree(RANKS_FOLDER / "preload", tmp_path / "preload")
     (changed / "preload.h").write_text((changed / "preload.h").read_text() + "\n")
-    monkeypatch.setattr(preload, "SOURCE", changed)
-    assert preload.library_path(tmp_path) != before
+    monkeypatch.setattr(preload, "RANKS_FOLDER", tmp_path)
+    assert preload.library_path(preload.CONTEXT, tmp_path) != before
 
 
 def test_a_failure_leaves_nothing_in_the_cache(tmp_path):
     with pytest.raises(MissingError, match="no C compiler"):
-        preload.obtain_library(tmp_path, {"PATH": "/nowhere", "CC": "'unclosed"})
+        obtain(tmp_path, {"PATH": "/nowhere", "CC": "'unclosed"})
     assert not list((tmp_path / "run").iterdir())
     with pytest.raises(OmpibuildError, match="cannot write"):
-        preload.obtain_library(preload.SOURCE / "preload.h", {})
+        obtain(RANKS_FOLDER / "hello.c", {})
 
 
 def test_srun_s_local_rank_counts_only_without_mpirun_s(start):

@@ -13,9 +13,8 @@ STANDIN = Path(__file__).parent
 def pretend_gpu(library, tmp_path_factory):
     """The variables that bring in the stand-in driver and CuPy."""
     driver = tmp_path_factory.mktemp("driver") / "libcuda.so.1"
-    library(
-        driver, "-O1", "-Wl,-Bsymbolic", STANDIN / "libcuda_ptx.c", source=STANDIN / "libcuda.c"
-    )
+    parts = (STANDIN / f"libcuda_{name}.c" for name in ("ptx", "streams"))
+    library(driver, "-O1", "-Wl,-Bsymbolic", *parts, source=STANDIN / "libcuda.c")
     # Ranks that wait yield, so that a busy machine does not slow them a hundredfold.
     yielding = {"OMPI_MCA_mpi_yield_when_idle": "1"}
     return {"LD_LIBRARY_PATH": str(driver.parent), "PYTHONPATH": str(STANDIN), **yielding}

@@ -5,7 +5,9 @@
  *
  *   STANDIN_OPEN=1      the CPU may touch device memory
  *   STANDIN_NO_BOXES=1  2-D and 3-D copies are refused
- *   standin_full = 1    every allocation fails, from then on */
+ *   standin_full = 1    every allocation fails, from then on
+ *
+ * libcuda_streams.c has the work that is still pending. */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
@@ -17,10 +19,10 @@
 
 enum { OK = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, NOT_SUPPORTED = 801 };
 enum { CONTEXT = 1, MEMORY_TYPE = 2, BUFFER_ID = 7, IS_MANAGED = 8, DEVICE_ORDINAL = 9,
-       IPC_CAPABLE = 10, RANGE_START = 11, RANGE_SIZE = 12 };
+       IPC_CAPABLE = 10, RANGE_START = 11, RANGE_SIZE = 12, POOL = 17 };
 enum { COMPUTE_MODE = 20, UNIFIED_ADDRESSING = 41, GENERATION = 75, HAS_VMM = 102, HAS_POOLS = 115,
        HAS_RDMA = 116, HAS_DMA_BUF = 124, UNDER_MPS = 133 };
-enum { DEVICE_MEMORY = 2, MOST_BLOCKS = 8192, MOST_CONTEXTS = 16 };
+enum { HOST_MEMORY = 1, DEVICE_MEMORY = 2, MOST_BLOCKS = 8192, MOST_CONTEXTS = 16 };
 
 typedef struct { char *device, *real; size_t size; int fd; long id; void *context; int pooled; } Block;
 typedef union { struct { int pid, fd; size_t size; long id; }; char bytes[64]; } Handle;
@@ -28,11 +30,11 @@ typedef struct { size_t x, y, z, lod; int type; void *host; char *device; void *
                  size_t pitch, height; } BoxSide;
 typedef struct { BoxSide from, to; size_t width, rows, planes; } Box;
 
-long standin_copies, standin_waits, standin_lookups, standin_slow_lookups, standin_host_bytes;
-long standin_allocated, standin_streams, standin_full;
+long standin_copies, standin_lookups, standin_slow_lookups, standin_host_bytes;
+long standin_allocated, standin_full;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static Block blocks[MOST_BLOCKS];
+static Block blocks[MOST_BLOCKS], pinned;
 static int used, active;
 static long ids;
 static size_t held;
@@ -228,11 +230,12 @@ static int attribute_of(void *value, int attribute, const Block *block)
 {
     switch (attribute) {
     case CONTEXT: *(void **)value = block->context; break;
-    case MEMORY_TYPE: *(int *)value = block->size ? DEVICE_MEMORY : 0; break;
+    case MEMORY_TYPE: *(int *)value = block == &pinned ? HOST_MEMORY : block->size ? DEVICE_MEMORY : 0; break;
     case BUFFER_ID: *(long *)value = block->id; break;
     case IS_MANAGED: *(char *)value = 0; break;
     case DEVICE_ORDINAL: *(int *)value = (long)block->context - 1; break;
     case IPC_CAPABLE: *(int *)value = block->size && !block->pooled; break;
+    case POOL: *(void **)value = block->pooled ? blocks : NULL; break;
     case RANGE_START: *(char **)value = block->device; break;
     case RANGE_SIZE: *(size_t *)value = block->size; break;
     default: return INVALID_VALUE;
@@ -249,7 +252,7 @@ int cuPointerGetAttribute(void *value, int attribute, char *at)
 
 int cuPointerGetAttributes(unsigned count, int *attributes, void **values, char *at)
 {
-    const Block *block = find(at) ?: &(Block){0};
+    const Block *block = find(at) ?: (at >= pinned.device && at < pinned.device + pinned.size ? &pinned : &(Block){0});
     standin_lookups++;
     for (unsigned i = 0; i < count; i++)
         attribute_of(values[i], attributes[i], block);
@@ -287,21 +290,24 @@ int cuIpcCloseMemHandle(char *at)
     return OK;
 }
 
-int cuMemHostRegister_v2(void *at, size_t size, unsigned flags) { return setting("STANDIN_PIN_RESULT", OK); }
-int cuStreamCreate(void **stream) { *stream = &standin_streams; standin_streams++; return OK; }
-int cuStreamDestroy_v2(void *stream) { standin_streams--; return OK; }
-int cuStreamSynchronize(void *stream) { standin_waits++; return OK; }
+/* Only the last of these counts as pinned. */
+int cuMemAllocHost_v2(char **at, size_t size)
+{
+    pinned = (Block){*at = calloc(size, 1), .size = size, .context = contexts[top]};
+    return OK;
+}
 
-/* Copies finish at once, so events have nothing to do. */
+int cuMemHostRegister_v2(void *at, size_t size, unsigned flags) { return setting("STANDIN_PIN_RESULT", OK); }
+
 #define SUCCEEDS(name) int name() { return OK; }
-SUCCEEDS(cuEventCreate) SUCCEEDS(cuEventDestroy_v2) SUCCEEDS(cuEventQuery) SUCCEEDS(cuEventRecord)
+SUCCEEDS(cuEventDestroy_v2) SUCCEEDS(cuEventRecord)
 SUCCEEDS(cuIpcGetEventHandle) SUCCEEDS(cuIpcOpenEventHandle) SUCCEEDS(cuMemHostUnregister)
-SUCCEEDS(cuStreamQuery) SUCCEEDS(cuStreamWaitEvent) SUCCEEDS(cuStreamAddCallback)
-SUCCEEDS(cuPointerSetAttribute) SUCCEEDS(cuDevicePrimaryCtxRelease_v2) SUCCEEDS(cuCtxSynchronize)
+SUCCEEDS(cuStreamWaitEvent) SUCCEEDS(cuStreamAddCallback)
+SUCCEEDS(cuPointerSetAttribute) SUCCEEDS(cuDevicePrimaryCtxRelease_v2)
 SUCCEEDS(cuMemCreate) SUCCEEDS(cuMemMap) SUCCEEDS(cuMemSetAccess)
 
 #define REFUSES(name) int name() { return NOT_SUPPORTED; }
-REFUSES(cuGetProcAddress_v2) REFUSES(cuMemAddressFree) REFUSES(cuMemAllocManaged)
+REFUSES(cuMemAddressFree) REFUSES(cuMemAllocManaged)
 REFUSES(cuMemExportToShareableHandle) REFUSES(cuMemGetAccess)
 REFUSES(cuMemGetAllocationPropertiesFromHandle) REFUSES(cuMemImportFromShareableHandle)
 REFUSES(cuMemPoolDestroy) REFUSES(cuMemPoolExportPointer) REFUSES(cuMemPoolExportToShareableHandle)

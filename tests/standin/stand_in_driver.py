@@ -14,6 +14,7 @@ from pathlib import Path
 from ompibuild.checks.stage import check_stage
 from ompibuild.cli.main import main
 from ompibuild.installer import install as installer
+from ompibuild.installer import own_files
 from ompibuild.openmpi import patch_table
 from ompibuild.prefix.unfinished import unfinished_install
 from ompibuild.records.check import Check
@@ -55,6 +56,7 @@ if __name__ == "__main__":
         packages.table_beside = lambda *_: json.loads(Path(table).read_text())
     if patches := os.environ.get("STANDIN_PATCHES"):
         patch_table.FOLDER = Path(patches)
+    own_files.WATCH = own_files.CONTEXT  # It compiles five times as fast, and no rank loads it.
     installer.verify_as_step = verify_as_step
     installer.check_stage = check_stage_without_launch
     if "STANDIN_BEST_PROFILE" in os.environ:

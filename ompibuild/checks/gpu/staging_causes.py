@@ -6,10 +6,9 @@ from typing import Literal
 from ompibuild.checks.gpu.hardware import RankHardware
 from ompibuild.machine.gpu_links import nvlinks_between, peer_access
 from ompibuild.machine.gpudirect import SET_UP_GPUDIRECT, gpudirect_of, is_connectx
+from ompibuild.openmpi.transports import IPC_SWITCH, leaves_out, leaves_out_cuda_ipc, switches_off
 from ompibuild.probing.paths import STAGED, UCX, Transports
 
-_OFF = ("0", "n", "no", "off", "f", "false", "disabled")
-_IPC_SWITCH = "OMPI_MCA_btl_smcuda_use_cuda_ipc"
 _SHOW_ALL_GPUS = (
     "ask Slurm for --gpus-per-node, without --gpus-per-task or --gpu-bind; give a container all "
     "the job's GPUs"
@@ -34,17 +33,11 @@ def _setting(rank: RankHardware, name: str) -> str:
 
 def _switched_off(rank: RankHardware, name: str) -> str:
     value = _setting(rank, name)
-    return f"{name}={value}" if value.lower() in _OFF else ""
-
-
-def _leaves_out(selection: str, *names: str) -> bool:
-    """For a list such as `a,b` or `^a,b`. In UCX's, a backslash only turns off an alias."""
-    listed = {word.lstrip("\\") for word in selection.removeprefix("^").split(",")}
-    return bool(selection) and listed.isdisjoint(names) != selection.startswith("^")
+    return f"{name}={value}" if switches_off(value) else ""
 
 
 def _without_cuda_ipc(rank: RankHardware) -> bool:
-    return _leaves_out(_setting(rank, "UCX_TLS"), "cuda_ipc", "cuda", "all")
+    return leaves_out_cuda_ipc(_setting(rank, "UCX_TLS"))
 
 
 def _peer_access(one: RankHardware, other: RankHardware) -> bool | None:
@@ -82,9 +75,9 @@ def _setting_against_ipc(rank: RankHardware, path: Transports, *, one_gpu: bool)
             cause = f"UCX_TLS={_setting(rank, 'UCX_TLS')} leaves out cuda_ipc"
             return cause, "unset UCX_TLS"
         return "", ""
-    if _leaves_out(btls := _setting(rank, "OMPI_MCA_btl"), "smcuda"):
+    if leaves_out(btls := _setting(rank, "OMPI_MCA_btl"), "smcuda"):
         return f"OMPI_MCA_btl={btls} leaves out smcuda", "unset OMPI_MCA_btl"
-    for name in (_IPC_SWITCH, *[f"{_IPC_SWITCH}_same_gpu"] * one_gpu):
+    for name in (IPC_SWITCH, *[f"{IPC_SWITCH}_same_gpu"] * one_gpu):
         if off := _switched_off(rank, name):
             return f"{off} switches CUDA IPC off", f"unset {name}"
     return "", ""

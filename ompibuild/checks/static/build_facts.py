@@ -11,6 +11,7 @@ from ompibuild.checks.subject import Subject
 from ompibuild.elf.loader import library_path
 from ompibuild.openmpi.ompi_info import OmpiInfo
 from ompibuild.openmpi.series import find_series, nearest_series, supported_releases
+from ompibuild.openmpi.transports import leaves_out
 from ompibuild.probing.failures import failed
 from ompibuild.records.check import Check
 from ompibuild.support.fix_commands import either, off_library_path
@@ -87,18 +88,13 @@ def cuda_enabled(s: Subject) -> Check:
     info = s[OMPI_INFO]
     if not info.is_on("opal_cuda_support"):
         return _switched_off(s, "opal_cuda_support", "1")
-    if _leaves_out_cuda(info.values.get("accelerator", "")):
+    if leaves_out(info.values.get("accelerator", ""), "cuda"):
         return _switched_off(s, "accelerator", "cuda")
-    if _leaves_out_cuda(info.values.get("coll", "")):
+    if leaves_out(info.values.get("coll", ""), "cuda"):
         origin = origin_of("coll", info, s.env)
         detail = f"{origin} leaves out coll/cuda, without which reductions crash on GPU buffers"
         return Check("cuda-enabled", "warn", detail, origin.fix(""))
     return Check("cuda-enabled", "pass", "no setting switches its CUDA support off")
-
-
-def _leaves_out_cuda(selection: str) -> bool:
-    listed = "cuda" in selection.lstrip("^").split(",")
-    return bool(selection) and listed == selection.startswith("^")
 
 
 def _switched_off(s: Subject, parameter: str, wanted: str) -> Check:

@@ -1,29 +1,7 @@
 /* The MPI functions that the library stands in front of. */
 #include "preload.h"
 
-#include <link.h>
-
 enum { MPI_ERR_OTHER = 16 };
-
-/* The function that the program would have called without this library. */
-static void *wrapped(const char *name)
-{
-    void *function = dlsym(RTLD_NEXT, name);
-    Dl_info info;
-    struct link_map *object;
-    /* RTLD_NEXT cannot see a libmpi that was loaded with RTLD_LOCAL, as mpi4py's is. Ask each
-     * object that was loaded after this one; an earlier one may be a wrapper that called us. */
-    if (!function && dladdr1((void *) wrapped, &info, (void **) &object, RTLD_DL_LINKMAP)) {
-        while (!function && (object = object->l_next)) {
-            void *handle = dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD);
-            if (handle) {
-                function = dlsym(handle, name);
-                dlclose(handle);
-            }
-        }
-    }
-    return function;
-}
 
 static void before_start(const char *call)
 {
@@ -31,7 +9,7 @@ static void before_start(const char *call)
     (void) call;
     if (done++)
         return;
-    warn_of_other_mpi(wrapped("PMPI_Initialized")); /* No profiler has its own of this one. */
+    warn_of_other_mpi(next_symbol("PMPI_Initialized")); /* No profiler has its own of this one. */
     prepare_gpu();
 }
 
@@ -39,7 +17,7 @@ static void before_start(const char *call)
     int name parameters                                                                           \
     {                                                                                             \
         static int(*function) parameters;                                                         \
-        if (!function && !(function = wrapped(#name))) {                                          \
+        if (!function && !(function = next_symbol(#name))) {                                          \
             fprintf(stderr, "error: the program called %s, but has loaded no MPI library\n",      \
                     #name);                                                                       \
             return MPI_ERR_OTHER;                                                                 \

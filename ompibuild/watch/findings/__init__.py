@@ -1,0 +1,1 @@
+"""One subject a file. Each function takes a Job and yields its findings."""

@@ -1,0 +1,222 @@
+"""stuck: where the ranks were when a job ended, or are now, and who waits for whom."""
+
+import graphlib
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ompibuild.records.rank_watch import ANY_RANK, NANOSECOND, Kind, RankWatch, State, ThreadCall
+from ompibuild.records.watch_summary import WatchFinding
+from ompibuild.support.lists import first_lines
+from ompibuild.watch.job import Job, ranks_text
+
+_LONG_SECONDS = 1.0
+# A rank notes ten times a second that it lives.
+_FIRST_BY_SECONDS, _POLL_SECONDS, _ALIVE_SECONDS = 0.3, 0.3, 2.0
+_MOST_GROUPS, _MOST_IN_A_CYCLE = 8, 6
+_NETWORK = "`ompibuild verify --all-pairs` on these nodes finds a broken link"
+
+
+@dataclass(frozen=True)
+class _Position:
+    """`call` is the one that the rank is in, or else its last. `awaited` may be empty."""
+
+    rank: RankWatch
+    call: ThreadCall | None
+    inside: bool
+    awaited: frozenset[int] = frozenset()
+
+    @property
+    def seconds(self) -> float:
+        since = (self.call.since if self.inside else self.call.until) if self.call else 0
+        return (self.rank.last_seen - since) * NANOSECOND if since else 0
+
+    @property
+    def is_blocked(self) -> bool:
+        return self.inside and self.seconds >= _LONG_SECONDS
+
+    @property
+    def is_sure(self) -> bool:
+        """Of several requests, it is not known which are still open."""
+        return bool(self.call and (self.call.collective or len(self.call.peers) == 1))
+
+
+def stuck(job: Job, *, ended: bool) -> Iterator[WatchFinding]:
+    if all(rank.state == State.FINALIZED for rank in job.ranks):
+        return
+    positions = _with_awaited([_position(rank) for rank in job.ranks])
+    newest = max(rank.epoch + rank.last_seen for rank in job.ranks)
+    runs = not ended and time.time() - newest * NANOSECOND < _ALIVE_SECONDS
+    runs &= any(rank.state <= State.RUNNING for rank in job.ranks)
+    lead, blamed, fix = _died(positions) or _blocked(positions) or _nothing_seen(runs)
+    site = job.sites[blamed.call.entry.place] if blamed and blamed.call else ""
+    lines = first_lines(_folded(positions, job, blamed), " groups of ranks", _MOST_GROUPS)
+    heading = "Now:" if runs else "At the end:"
+    detail = "\n".join([f"{lead} {heading}", *lines])
+    yield WatchFinding("stuck", "fail" if blamed else "warn", detail, site, fix)
+
+
+def _position(rank: RankWatch) -> _Position:
+    def goes_on(call: ThreadCall) -> bool:
+        just_now = (rank.last_seen - call.until) * NANOSECOND < _POLL_SECONDS
+        return not call.until or (call.polling and just_now and rank.state == State.RUNNING)
+
+    if inside := list(filter(goes_on, rank.threads)):
+        return _Position(rank, min(inside, key=lambda call: call.since), inside=True)
+    return _Position(rank, max(rank.threads, key=lambda call: call.until, default=None), False)
+
+
+def _meeting(call: ThreadCall) -> tuple[str, tuple[range, ...]]:
+    return (call.request or call.entry).call, call.members
+
+
+def _with_awaited(positions: list[_Position]) -> dict[int, _Position]:
+    """A collective waits for those of its members that are not in it."""
+    arrived = defaultdict(set)
+    for each in positions:
+        if each.inside and each.call and each.call.collective:
+            arrived[_meeting(each.call)].add(each.rank.rank)
+    absent = {key: frozenset().union(*key[1]) - ranks for key, ranks in arrived.items()}
+    found = {}
+    for each in positions:
+        awaited: frozenset[int] = frozenset()
+        if each.inside and (call := each.call):
+            awaited = absent[_meeting(call)] if call.collective else frozenset(call.peers)
+        found[each.rank.rank] = _Position(each.rank, each.call, each.inside, awaited)
+    return found
+
+
+_Verdict = tuple[str, _Position | None, str]
+
+
+def _died(positions: dict[int, _Position]) -> _Verdict | None:
+    """When one rank dies, the launcher ends the others."""
+    by_end = sorted(positions.values(), key=lambda each: each.rank.epoch + each.rank.last_seen)
+    unfinished = [each for each in by_end if each.rank.state != State.FINALIZED]
+    for each in unfinished:
+        if each.rank.state == State.ABORTED:
+            fix = "see why the program calls it; its own message is above, or in the job's output"
+            return f"Rank {each.rank.rank} called MPI_Abort.", each, fix
+    first, last = unfinished[0], by_end[-1].rank
+    head_start = (
+        last.epoch + last.last_seen - first.rank.epoch - first.rank.last_seen
+    ) * NANOSECOND
+    if first.rank.state == State.EXITED:
+        fix = "look for its error in the job's output, and call MPI_Finalize on every way out"
+        return f"Rank {first.rank.rank} exited without MPI_Finalize.", first, fix
+    if head_start < _FIRST_BY_SECONDS:
+        return None
+    fix = "give the job's output to `ompibuild explain`; for a backtrace, run that rank under gdb"
+    if first.inside:
+        fix = f"check that call's buffers, counts and types; then {fix}"
+    where = f"in {first.call.entry.call}" if first.inside and first.call else "outside MPI"
+    return f"Rank {first.rank.rank} died first, {where}.", first, fix
+
+
+def _blocked(positions: dict[int, _Position]) -> _Verdict | None:
+    blocked = {rank: each for rank, each in positions.items() if each.is_blocked}
+    if not blocked:
+        return None
+    sure = {rank: each for rank, each in blocked.items() if each.is_sure}
+    if cycle := _cycle(sure):
+        return _deadlock([positions[rank] for rank in cycle], "wait")
+    awaited = {rank for each in _distinct_waits(blocked) for rank in each if rank >= 0}
+    if missing := sorted(awaited - blocked.keys()):
+        waiter = next(each for each in blocked.values() if not each.awaited.isdisjoint(missing))
+        fix = (
+            "see what holds up the awaited rank after its last call, such as a loop, a kernel or a "
+            "file; if it is only slow, give the job more time"
+        )
+        return f"The job waits for {ranks_text(missing)}.", waiter, fix
+    if cycle := _cycle(blocked):
+        return _deadlock([positions[rank] for rank in cycle], "may wait")
+    fix = f"see that every call has its partner, with the same root, counts and tag; {_NETWORK}"
+    first = max(blocked.values(), key=lambda each: (each.seconds // 1, -each.rank.rank))
+    return f"MPI did not return on {ranks_text(blocked)}.", first, fix
+
+
+def _distinct_waits(positions: dict[int, _Position]) -> set[frozenset[int]]:
+    return {each.awaited for each in positions.values()}
+
+
+def _cycle(blocked: dict[int, _Position]) -> list[int]:
+    """From its lowest rank on, each waiting for the next."""
+    graph: dict[int | frozenset[int], frozenset[int] | list[frozenset[int]]] = {}
+    for rank, each in blocked.items():  # through the set, which a collective's ranks share
+        graph[rank], graph[each.awaited] = [each.awaited], each.awaited
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        cycle = [node for node in reversed(error.args[1][1:]) if isinstance(node, int)]
+        start = cycle.index(min(cycle))
+        return cycle[start:] + cycle[:start]
+    return []
+
+
+def _deadlock(cycle: list[_Position], verb: str) -> _Verdict:
+    numbers = [str(each.rank.rank) for each in cycle]
+    if len(numbers) > _MOST_IN_A_CYCLE:
+        numbers[_MOST_IN_A_CYCLE - 2 : -1] = ["..."]
+    lead = f"Ranks {verb} in a cycle, each for the next: {' -> '.join([*numbers, numbers[0]])}."
+    calls = [each.call for each in cycle if each.call]
+    in_message = (each for each in cycle if each.call and each.call.entry.kind != Kind.FINALIZE)
+    if any(call.collective for call in calls):
+        fix = (
+            "make every rank call the same collectives in the same order, and leave no message open"
+        )
+    elif len({call.sends for call in calls}) == 1 and verb == "wait":
+        fix = "use MPI_Sendrecv, or post MPI_Irecv before the sends and wait for both after them"
+    elif len({call.tag for call in calls} - {-1}) > 1:
+        fix = "give each send and its receive the same tag"
+    else:
+        fix = f"see that each send and its receive have the same tag and communicator; {_NETWORK}"
+    return lead, next(in_message, cycle[0]), fix
+
+
+def _nothing_seen(runs: bool) -> _Verdict:
+    if runs:
+        return "The job is running, and no rank has waited long.", None, "ask again later"
+    lead = "The job ended before MPI_Finalize, and no rank had waited long."
+    return lead, None, "if it crashed, give its output to `ompibuild explain`; if not, give it time"
+
+
+def _folded(positions: dict[int, _Position], job: Job, blamed: _Position | None) -> list[str]:
+    groups = defaultdict(list)
+    for each in positions.values():
+        groups[_doing(each, job)].append(each)
+    lines = []
+    for doing, alike in sorted(groups.items(), key=lambda g: not any(e is blamed for e in g[1])):
+        line = f"{ranks_text(each.rank.rank for each in alike)}: {doing}"
+        if (seconds := min(each.seconds for each in alike)) >= _LONG_SECONDS:
+            line += f", for {seconds:.0f} s"
+        lines.append(line + _waiting_for(alike))
+    return lines
+
+
+def _doing(position: _Position, job: Job) -> str:
+    call, state = position.call, position.rank.state
+    if state == State.FINALIZED or not call:
+        return "finished" if call else "starting"
+
+    def named(call: str, site: str) -> str:
+        return f"{call} at {site}" if site else call
+
+    where = named(call.entry.call, job.sites[call.entry.place])
+    if not position.inside:
+        return f"{'exited' if state == State.EXITED else 'outside MPI'} after {where}"
+    if call.request:
+        where += f" on {named(call.request.call, job.sites[call.request.place])}"
+    return f"in {where}"
+
+
+def _waiting_for(alike: list[_Position]) -> str:
+    awaited = frozenset().union(*{each.awaited for each in alike})
+    names = [ranks_text(known)] if (known := [rank for rank in awaited if rank >= 0]) else []
+    names += ["any rank"] * (ANY_RANK in awaited)
+    names += ["ranks that are not known"] * (min(awaited, default=0) < ANY_RANK)
+    if not names:
+        return ""
+    tags = {each.call.tag for each in alike if each.call}
+    tag = f" (tag {min(tags)})" if len(tags) == 1 and min(tags) >= 0 else ""
+    return f", waiting for {' or '.join(names)}{tag}"
