@@ -12,16 +12,23 @@ static double median(std::vector<double> times) {
     return times[times.size() / 2];
 }
 
-// Each call is made in turn through the wrapper and straight in libmpi, so that noise hits both.
+// Long enough for a launch, so that each GPU call has to ask for pending work.
+static void work(bool between_gpu_calls) {
+    if (between_gpu_calls)
+        for (double end = MPI_Wtime() + 3e-6; MPI_Wtime() < end;) {}
+}
+
+// Calls go in turn through the wrapper and straight to libmpi, so that noise hits both alike.
+#define PLAIN(name) (decltype(&name))dlsym(dlopen("libmpi.so.40", RTLD_LAZY), #name)
 #define ADDED(label, name, repeats, ...)                                                     \
     {                                                                                        \
-        auto plain = (decltype(&name))dlsym(dlopen("libmpi.so.40", RTLD_LAZY), #name);       \
+        auto plain = PLAIN(name);                                                            \
         std::vector<double> added;                                                           \
         for (int round = 0; round < 301; round++) {                                          \
             double start = MPI_Wtime();                                                      \
-            for (int i = 0; i < repeats; i++) plain(__VA_ARGS__);                            \
+            for (int i = 0; i < repeats; i++) plain(__VA_ARGS__), work(data != host);        \
             double middle = MPI_Wtime();                                                     \
-            for (int i = 0; i < repeats; i++) name(__VA_ARGS__);                             \
+            for (int i = 0; i < repeats; i++) name(__VA_ARGS__), work(data != host);         \
             added.push_back((MPI_Wtime() - 2 * middle + start) / repeats * 1e6);             \
         }                                                                                    \
         printf("%s\t%.2f\n", label, median(added));                                          \
@@ -49,7 +56,7 @@ __global__ void relax(const float *from, float *to, int n, int first, int last) 
 
 // Jacobi steps. The strided faces are exchanged while the interior's kernel runs.
 static void solver(int n) {
-    const int steps = 3000;
+    const int turns = 40, steps = 250;
     int rank, sizes[] = {n, n, n}, face_sizes[] = {n, n, 1}, starts[] = {0, 0, 0};
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Datatype face;
@@ -63,22 +70,30 @@ static void solver(int n) {
     cudaStream_t stream;
     cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
     cudaDeviceSynchronize();
-    double start = 0;
-    for (int step = -2; step < steps; step++) {
-        if (!step) start = MPI_Wtime();
-        float *from = grids[step & 1], *to = grids[~step & 1];
-        MPI_Request requests[4];
-        relax<<<dim3((n + 127) / 128, n - 2, n - 2), 128, 0, stream>>>(from, to, n, 2, n - 3);
-        MPI_Irecv(from, 1, face, rank ^ 1, 0, MPI_COMM_WORLD, requests);
-        MPI_Irecv(from + n - 1, 1, face, rank ^ 1, 1, MPI_COMM_WORLD, requests + 1);
-        MPI_Isend(from + n - 2, 1, face, rank ^ 1, 0, MPI_COMM_WORLD, requests + 2);
-        MPI_Isend(from + 1, 1, face, rank ^ 1, 1, MPI_COMM_WORLD, requests + 3);
-        MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
-        for (int x : {1, n - 2}) relax<<<dim3(1, n - 2, n - 2), 1, 0, stream>>>(from, to, n, x, x);
-        if (cudaStreamSynchronize(stream)) abort();
-        MPI_Allreduce(MPI_IN_PLACE, &residual, 1, MPI_FLOAT, MPI_MAX, MPI_COMM_WORLD);
+    double totals[2] = {};
+    for (int turn = -1; turn < turns; turn++) {  // The first one connects the ranks.
+        bool watched = turn >= 0 && turn % 2;
+        auto irecv = watched ? MPI_Irecv : PLAIN(MPI_Irecv);
+        auto isend = watched ? MPI_Isend : PLAIN(MPI_Isend);
+        auto waitall = watched ? MPI_Waitall : PLAIN(MPI_Waitall);
+        auto allreduce = watched ? MPI_Allreduce : PLAIN(MPI_Allreduce);
+        double start = MPI_Wtime();
+        for (int step = 0; step < steps; step++) {
+            float *from = grids[step % 2], *to = grids[1 - step % 2];
+            MPI_Request requests[4];
+            relax<<<dim3((n + 127) / 128, n - 2, n - 2), 128, 0, stream>>>(from, to, n, 2, n - 3);
+            irecv(from, 1, face, rank ^ 1, 0, MPI_COMM_WORLD, requests);
+            irecv(from + n - 1, 1, face, rank ^ 1, 1, MPI_COMM_WORLD, requests + 1);
+            isend(from + n - 2, 1, face, rank ^ 1, 0, MPI_COMM_WORLD, requests + 2);
+            isend(from + 1, 1, face, rank ^ 1, 1, MPI_COMM_WORLD, requests + 3);
+            waitall(4, requests, MPI_STATUSES_IGNORE);
+            for (int x : {1, n - 2}) relax<<<dim3(1, n - 2, n - 2), 1, 0, stream>>>(from, to, n, x, x);
+            if (cudaStreamSynchronize(stream)) abort();
+            allreduce(MPI_IN_PLACE, &residual, 1, MPI_FLOAT, MPI_MAX, MPI_COMM_WORLD);
+        }
+        if (turn >= 0) totals[watched] += (MPI_Wtime() - start) * 1e6 / (steps * turns / 2);
     }
-    if (!rank) printf("step\t%.1f\n", (MPI_Wtime() - start) / steps * 1e6);
+    if (!rank) printf("plain\t%.1f\nwatched\t%.1f\n", totals[0], totals[1]);
 }
 
 int main(int argc, char **argv) {

@@ -4,7 +4,6 @@ With PREFIX it needs a GPU and nvcc. Without, it only sums up 1,024 simulated ra
 """
 
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,13 +13,12 @@ from pathlib import Path
 from tests.watch.simulated import write_large_job
 
 OMPIBUILD = [sys.executable, "-m", "ompibuild"]
-LAUNCHES = 5
 IN_PYTHON = """
 import numpy, timeit
 from mpi4py import MPI
 data = numpy.zeros(1)
 call = lambda: MPI.COMM_WORLD.Allreduce(MPI.IN_PLACE, data)
-print("step", min(timeit.repeat(call, number=10_000, repeat=20)) * 100, sep="\\t")
+print("call", min(timeit.repeat(call, number=10_000, repeat=20)) * 100, sep="\\t")
 """
 
 
@@ -37,18 +35,11 @@ def launch(prefix, folder, *words):
     return dict(line.split("\t") for line in output.splitlines() if "\t" in line)
 
 
-def compare(label, prefix, folder, *words):
-    """Launches alternate, and the medians count."""
-    rounds = [
-        [float(launch(prefix, folder, *flag, *words)["step"]) for flag in ([], ["--watch"])]
-        for _ in range(LAUNCHES)
-    ]
-    plain, watched = map(statistics.median, zip(*rounds, strict=True))
+def solve(prefix, folder, program, side, *flags):
+    times = launch(prefix, folder, "--watch", *flags, program, "solver", side)
     found = json.loads((folder / "latest/watch.json").read_text())["findings"]
-    print(
-        f"{label}: {plain:.2f} us plain, {watched:.2f} watched ({watched / plain - 1:+.1%}); "
-        f"findings: {[finding['id'] for finding in found]}"
-    )
+    more = float(times["watched"]) / float(times["plain"]) - 1
+    print(f"a step of {side}^3", *flags, times, f"{more:+.1%}", [each["id"] for each in found])
 
 
 def on_gpu(prefix, folder):
@@ -57,9 +48,11 @@ def on_gpu(prefix, folder):
     subprocess.run([*nvcc, source, "-o", program], check=True)
     for name, added in launch(prefix, folder, "--watch", "-n", "1", program, "calls").items():
         print(f"{name}: {added} us added")
-    compare("host Allreduce by mpi4py", prefix, folder, "-n", "1", sys.executable, "-c", IN_PYTHON)
-    for side, flags in (("64", []), ("64", ["--mps"]), ("256", ["--mps"])):
-        compare(f"a step of {side}^3 {flags}", prefix, folder, *flags, program, "solver", side)
+    for flags in ([], ["--watch"]):
+        times = launch(prefix, folder, *flags, "-n", "1", sys.executable, "-c", IN_PYTHON)
+        print("host Allreduce by mpi4py", *flags, f"{float(times['call']):.2f} us")
+    for side, *flags in (["64"], ["64", "--mps"], ["256", "--mps"]):
+        solve(prefix, folder, program, side, *flags)
 
 
 if __name__ == "__main__":

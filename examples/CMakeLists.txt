@@ -13,7 +13,7 @@ find_package(MPI REQUIRED COMPONENTS C)
 include_directories(common)
 add_compile_definitions(OMPI_SKIP_MPICXX)
 set(debug "$<CONFIG:Debug>")
-add_compile_options("$<IF:${debug},-O0,-O2>" "$<$<COMPILE_LANGUAGE:C>:-Wall>"
+add_compile_options("$<IF:${debug},-O0,-O2>" -g "$<$<COMPILE_LANGUAGE:C>:-Wall>"
                     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall;$<IF:${debug},-G,-lineinfo>>")
 add_custom_target(run sh ${CMAKE_SOURCE_DIR}/run.sh ${CMAKE_BINARY_DIR} USES_TERMINAL VERBATIM)
 

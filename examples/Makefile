@@ -16,8 +16,8 @@ ifeq ($(DEBUG),1)
   GPU_FLAGS := -O0 -g -G
 else
   BUILD     := build
-  C_FLAGS   := -O2
-  GPU_FLAGS := -O2 -lineinfo
+  C_FLAGS   := -O2 -g
+  GPU_FLAGS := -O2 -g -lineinfo
 endif
 
 ifeq ($(shell command -v $(MPICC))$(filter clean,$(MAKECMDGOALS)),)

@@ -7,7 +7,7 @@ const int STEPS = 50000000;
 
 __global__ void work(unsigned *result) { *result = slow_work(STEPS); }
 
-static void pass_to_rank_1(unsigned *result) {
+static __forceinline__ void pass_to_rank_1(unsigned *result) {
     if (my_rank() == 0)
         MPI_Send(result, 1, MPI_UNSIGNED, 1, 0, MPI_COMM_WORLD);
     else

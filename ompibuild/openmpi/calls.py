@@ -83,8 +83,8 @@ def is_promised(cell: CallResult, *, under_ucx: bool) -> bool:
     return cell.memory == "host" or (cell.memory == "device" and listed)
 
 
-def is_one_sided(cell: CallResult) -> bool:
-    return _names(table_beside(__file__, "calls.toml")["one_sided"], cell.call)
+def is_one_sided(call: str) -> bool:
+    return _names(table_beside(__file__, "calls.toml")["one_sided"], call)
 
 
 def advice_for(cell: CallResult, *, ucc: bool) -> str:

@@ -39,6 +39,16 @@ class CallSite:
     def seconds(self) -> float:
         return self.sums.time * NANOSECOND
 
+    @cached_property
+    def unfinished(self) -> list[float]:
+        """The seconds so far of each call that never returned, which `sums` leave out."""
+        return [
+            (rank.last_seen - call.since) * NANOSECOND
+            for rank, entry in self.entries
+            for call in rank.threads
+            if call.entry is entry and not call.until
+        ]
+
     def has(self, trait: Trait) -> bool:
         return any(entry.traits & trait for _, entry in self.entries)
 
@@ -61,7 +71,7 @@ class Job:
                 key = (entry.call, self.sites[entry.place], entry.memory, not entry.traits & gaps)
                 joined[key].append((rank, entry))
         calls = (CallSite(*key, entries) for key, entries in joined.items())
-        return sorted(calls, key=lambda call: -call.seconds)
+        return sorted(calls, key=lambda call: -call.seconds - sum(call.unfinished))
 
     @cached_property
     def seconds(self) -> float:

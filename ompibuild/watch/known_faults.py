@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from ompibuild.openmpi.calls import CallFault, Route, call_faults
+from ompibuild.openmpi.calls import CallFault, Route, call_faults, is_one_sided
 from ompibuild.records.call_result import CallResult
 from ompibuild.records.rank_watch import MEMORIES, Trait
 from ompibuild.watch.wrappers import watched_calls
@@ -24,6 +24,10 @@ _ROUTES: tuple[Route, ...] = ("ucx", "no-ucx")
 _MEND = (
     "avoid this use of the call, or run `ompibuild verify`, which prints how to mend the install"
 )
+_NO_CUDA = (
+    "this Open MPI has no CUDA support, so it takes a GPU buffer for host memory",
+    "run `ompibuild verify`, which says why; `ompibuild install` builds one that has it",
+)
 
 
 def known_faults_text(version: str, patches: Collection[str]) -> str:
@@ -36,7 +40,8 @@ def known_faults_text(version: str, patches: Collection[str]) -> str:
         for name in names
         if fault.is_in(name) and (line := _line(fault, name, route, version))
     )
-    return "".join(dict.fromkeys(lines))
+    on_gpu = sum(1 << MEMORIES.index(each) for each in ("device", "pool", "vmm"))
+    return "".join([_joined("*", on_gpu, 0, "no-cuda", *_NO_CUDA), *dict.fromkeys(lines)])
 
 
 def _line(fault: CallFault, name: str, route: Route, version: str) -> str:
@@ -50,6 +55,12 @@ def _line(fault: CallFault, name: str, route: Route, version: str) -> str:
     # The data of a buffered send may be anywhere; it is the attached buffer that counts.
     anywhere = _VARIANTS[variant] == Trait.ATTACHED_GPU_BUFFER
     memories = sum(1 << bit for bit, each in enumerate(MEMORIES) if anywhere or fits(variant, each))
-    fields = [name, memories, int(_VARIANTS[variant]), route if fault.routes else "any"]
-    fields += [f"in this Open MPI {version}, {fault.problem}", fault.way_round or _MEND]
+    condition: str = route if fault.routes else "always"
+    if condition == "no-ucx" and is_one_sided(name):  # Windows use UCX under any pml.
+        condition = "no-libucp"
+    words = f"in this Open MPI {version}, {fault.problem}", fault.way_round or _MEND
+    return _joined(name, memories, int(_VARIANTS[variant]), condition, *words)
+
+
+def _joined(*fields: object) -> str:
     return "\t".join(map(str, fields)) + "\n"

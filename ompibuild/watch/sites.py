@@ -30,7 +30,9 @@ def name_sites(places: Iterable[Place], env: Mapping[str, str]) -> Sites:
     in_programs: dict[tuple[str, int], list[Place]] = defaultdict(list)
     for place in set(places):
         name = Path(place.file).name
-        if place.stamp and name:
+        if place.stamp and name.startswith(("python", "libpython")):  # mpi4py's call at exit
+            sites.names[place] = ""
+        elif place.stamp and name:
             in_programs[place.file, place.stamp].append(place)
             sites.names[place] = f"{name}+{place.position:#x}"
         else:

@@ -88,7 +88,8 @@ def _rank_row(rank: RankWatch) -> WatchedRank:
 
 
 def _call_row(call: CallSite) -> WatchedCall:
-    totals = call.sums.calls, call.sums.bytes, round(call.seconds, 9)
+    seconds = round(call.seconds + sum(call.unfinished), 9)
+    totals = call.sums.calls + len(call.unfinished), call.sums.bytes, seconds
     return WatchedCall(call.call, call.memory, call.contiguous, call.site, *totals)
 
 

@@ -279,6 +279,7 @@ int cuIpcOpenMemHandle_v2(char **at, Handle handle, unsigned flags)
     int fd = open(name, O_RDWR);
     if (fd < 0)
         return INVALID_VALUE;
+    usleep(handle.size >> 30 ? 1000 : 0); /* A large mapping takes the real driver long too. */
     *at = map(fd, handle.size);
     return OK;
 }

@@ -1,5 +1,6 @@
 """Records as ranks would leave them, for jobs that this machine cannot run."""
 
+import dataclasses
 import struct
 
 from ompibuild.records import rank_watch
@@ -9,17 +10,7 @@ SECOND = 10**9
 _HEADER = {"format": 1, "state": State.FINALIZED, "ready": SECOND, "last_seen": 11 * SECOND}
 _HEADER |= {"host": "node", "cores": "0-7", "pml": "ucx", "gpu": -1, "sees_all_streams": 1}
 _ENTRY_FIELDS = [*Entry._fields[:4], "file", "position", "stamp", *Entry._fields[5:]]
-_THREAD_FIELDS = [
-    "entry",
-    "since",
-    "until",
-    "polling",
-    "request",
-    "members",
-    "collective",
-    "sends",
-    "tag",
-]
+_THREAD_FIELDS = [field.name for field in dataclasses.fields(rank_watch.ThreadCall)][:-1]
 
 
 def call(name, line=1, kind=Kind.COLLECTIVE, memory="host", calls=1, **more):

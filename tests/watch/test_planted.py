@@ -9,6 +9,7 @@ from tests.watch.cases import CASES, check_fault, program_of
 
 RACES = [name for name, case in CASES.items() if case.id == "missing-sync" and "cupy" not in name]
 ON_ANY_MPI = [*RACES, "both_send", "lonely_allreduce", "bad_pointer", "uneven_work", "many_threads"]
+ON_THE_STAND_IN_ONLY = ["first_gpu", "stock_iallreduce"]  # for two GPUs, and for no patches
 
 
 def check_both_forms(watch, case, prefix, env, program):
@@ -20,26 +21,24 @@ def check_both_forms(watch, case, prefix, env, program):
     assert "found nothing wrong" in mended.errors
 
 
-@pytest.mark.parametrize("name", [*ON_ANY_MPI, "first_gpu"])
-def test_on_the_stand_in_driver(watch, distro_prefix, pretend_env, tmp_path, name):
+@pytest.mark.parametrize("name", ON_ANY_MPI + ON_THE_STAND_IN_ONLY)
+def test_on_the_stand_in_driver(watch, distro_prefix, pretend_prefix, pretend_env, tmp_path, name):
     program = program_of(CASES[name], distro_prefix, tmp_path)
     check_both_forms(
-        watch, CASES[name], distro_prefix, pretend_env | {"STANDIN_GPUS": "2"}, program
+        watch, CASES[name], pretend_prefix, pretend_env | {"STANDIN_GPUS": "2"}, program
     )
 
 
 @pytest.mark.real
-@pytest.mark.parametrize(
-    "name", ["large_exchange", "own_operator", "large_arrays", "wide_interior"]
-)
-def test_on_the_default_install(watch, default_prefix, pretend_gpu, env, tmp_path, name):
+@pytest.mark.parametrize("name", ["large_exchange", "large_arrays", "wide_interior"])
+def test_on_the_default_install(watch, default_prefix, pretend_hardware, env, tmp_path, name):
     program = program_of(CASES[name], default_prefix, tmp_path)
-    env |= pretend_gpu | {"STANDIN_UNDER_MPS": "1"}
+    env |= pretend_hardware | {"OMPI_MCA_mpi_yield_when_idle": "1"} | {"STANDIN_UNDER_MPS": "1"}
     check_both_forms(watch, CASES[name], default_prefix, env, program)
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", [name for name in CASES if name != "first_gpu"])
+@pytest.mark.parametrize("name", [name for name in CASES if name not in ON_THE_STAND_IN_ONLY])
 def test_on_a_gpu(watch, default_prefix, tmp_path, name):
     if not (nvcc := shutil.which("nvcc")):
         pytest.skip("needs nvcc")

@@ -60,7 +60,7 @@ class KnownFaults:
         no_module = self.cuda_module_fix if cell.memory != "host" else ""
         if cell.status == "slow":
             return replace(cell, fix=no_module or fix)
-        if no_module and cell.status == "refused" and is_one_sided(cell):
+        if no_module and cell.status == "refused" and is_one_sided(cell.call):
             return _fault_of("UCX without its CUDA module", cell, no_module)
         if fault := next((fault for fault in self.faults if fault.fits(cell)), None):
             return self._known(cell, fault, fix)

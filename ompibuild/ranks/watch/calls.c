@@ -2,6 +2,7 @@
 #include "watch.h"
 
 enum { MPI_ERR_UNSUPPORTED_OPERATION = 52, MOST_HANDLES = 512 };
+enum { SHORTEST_LAUNCH_NANOSECONDS = 1500 };
 
 PER_THREAD struct entry *current_entry;
 static PER_THREAD int in_call; /* MPI calls itself, as does a profiler */
@@ -80,23 +81,27 @@ static struct thread *enter(struct visit *visit)
     return thread;
 }
 
-/* Makes the call. Sets `time` to how long MPI took. */
+/* Makes the call. Sets `time` to how long MPI took.
+ * An idle GPU is not asked again while calls follow too closely for a launch to fit between. */
 static int make_call(struct visit *visit, number *time)
 {
+    static PER_THREAD moment idle_until;
     const struct call *call = visit->wrapper->call;
     struct thread *thread = enter(visit);
-    moment start = visit->state.since;
+    moment start = visit->state.polling ? now() : visit->state.since;
+    int is_idle = start < idle_until;
     for (int i = 0; i < visit->suspect_count; i++)
         visit->suspects[i].entry = visit->suspects[i].entry ?: visit->entry;
-    if (visit->suspect_count)
-        look_for_races(visit->entry, visit->suspects, visit->suspect_count);
-    if (visit->suspect_count || visit->state.polling)
+    if (visit->suspect_count && !is_idle) {
+        is_idle = look_for_races(visit->entry, visit->suspects, visit->suspect_count, start);
         start = now();
+    }
     current_entry = visit->entry;
     int status = go_on(visit->wrapper, visit->arguments);
     current_entry = NULL;
     thread->until = now();
     *time = thread->until - start;
+    idle_until = is_idle ? thread->until + SHORTEST_LAUNCH_NANOSECONDS : 0;
     if (call->flag && (status || *(int *) argument(visit->arguments, call->flag)))
         thread->polling = 0;
     if (thread >= record->threads && thread < record->threads + MOST_THREADS)

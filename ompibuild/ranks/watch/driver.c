@@ -32,18 +32,21 @@ void load_driver(void)
 #undef FIND
 }
 
-/* Most buffers are the host's, so those get the shortest question. */
+/* The driver is slowest to answer for host memory, so that answer holds until the next heartbeat. */
 struct allocation allocation_at(const void *address)
 {
+    static const int asked[] = {MEMORY_TYPE, CONTEXT, IS_MANAGED, DEVICE_ORDINAL, RANGE_START, RANGE_SIZE, POOL_HANDLE};
+    static PER_THREAD struct answer { const void *address; moment tick; } on_host[16];
+    struct answer *last = on_host + hash_of((uintptr_t) address) % LENGTH(on_host);
     struct allocation found = {HOST};
     unsigned type = 0, managed = 0;
-    void *pool = NULL;
-    if (!cuda.cuPointerGetAttributes
-        || cuda.cuPointerGetAttributes(1, (int[]){MEMORY_TYPE}, (void *[]){&type}, address) || !type)
+    void *pool = NULL, *answers[] = {&type, &found.context, &managed, &found.gpu, &found.start, &found.size, &pool};
+    if (!cuda.cuPointerGetAttributes || (last->address == address && last->tick == record->header.last_seen))
         return found;
-    static const int asked[] = {CONTEXT, IS_MANAGED, DEVICE_ORDINAL, RANGE_START, RANGE_SIZE, POOL_HANDLE};
-    void *answers[] = {&found.context, &managed, &found.gpu, &found.start, &found.size, &pool};
-    cuda.cuPointerGetAttributes(LENGTH(asked), asked, answers, address);
+    if (cuda.cuPointerGetAttributes(LENGTH(asked), asked, answers, address) || !type) {
+        *last = (struct answer){address, record->header.last_seen};
+        return found;
+    }
     found.memory = managed ? MANAGED : type == HOST_TYPE ? PINNED : pool ? POOL : found.context ? DEVICE : VMM;
     return found;
 }

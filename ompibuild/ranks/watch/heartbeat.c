@@ -8,7 +8,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { TICK_NANOSECONDS = 100000000, EARLY_TICKS = 50, TICKS_A_LATE_SAMPLE = 10 };
+/* Short enough to tell the rank that crashed from those that the launcher ends just after it. */
+enum { TICK_NANOSECONDS = 25000000 };
+enum { TICKS_A_SAMPLE = 4, EARLY_TICKS = 200, TICKS_A_LATE_SAMPLE = 40 };
 
 static void store_cores(const cpu_set_t *cores)
 {
@@ -69,7 +71,8 @@ static void *beat(void *unused)
         if (state > RUNNING)
             return unused;
         record->header.last_seen = now();
-        if (state == RUNNING && (tick++ < EARLY_TICKS || tick % TICKS_A_LATE_SAMPLE == 0))
+        tick += state == RUNNING;
+        if (tick && tick % (tick < EARLY_TICKS ? TICKS_A_SAMPLE : TICKS_A_LATE_SAMPLE) == 0)
             sample_threads(&cores);
     }
 }

@@ -1,20 +1,34 @@
 /* Name a call that this install gets wrong, before it is made.
  *
  * watch/known_faults.py writes the file that OMPIBUILD_FAULTS names. A line has, between tabs: the
- * call, a bit for each kind of memory, the traits that the call must have, `ucx`, `no-ucx` or
- * `any`, the problem, and the fix.
+ * call or *, a bit for each kind of memory, the traits that the call must have, what must hold of
+ * the job, the problem, and the fix.
  */
 #include "watch.h"
 
-enum { CALL, MEMORIES, TRAITS, ROUTE, PROBLEM, FIX, FIELDS };
+enum { CALL, MEMORIES, TRAITS, CONDITION, PROBLEM, FIX, FIELDS };
+
+static int holds(const char *condition)
+{
+    const char *pml = record->texts + record->header.pml;
+    if (!strcmp(condition, "always"))
+        return 1;
+    if (!*pml || !strcmp(pml, "ucx"))
+        return *pml && !strcmp(condition, "ucx");
+    if (!strcmp(condition, "no-libucp"))
+        return !next_symbol("ucp_init_version");
+    if (strcmp(condition, "no-cuda"))
+        return !strcmp(condition, "no-ucx");
+    int (*has_cuda)(void) = next_symbol("MPIX_Query_cuda_support");
+    return !strcmp(pml, "ob1") && has_cuda && !has_cuda();
+}
 
 static int fits(char **fields, const struct entry *entry, const char *call)
 {
-    const char *pml = record->texts + record->header.pml;
-    int traits = atoi(fields[TRAITS]);
-    return !strcmp(fields[CALL], call) && atoi(fields[MEMORIES]) >> entry->memory & 1
-           && (entry->traits & traits) == traits
-           && (!strcmp(fields[ROUTE], "any") || (*pml && !strcmp(fields[ROUTE], strcmp(pml, "ucx") ? "no-ucx" : "ucx")));
+    int traits = atoi(fields[TRAITS]), has_buffers = entry->kind < START || entry->kind > ATTACH;
+    return (!strcmp(fields[CALL], call) || (!strcmp(fields[CALL], "*") && has_buffers))
+           && atoi(fields[MEMORIES]) >> entry->memory & 1 && (entry->traits & traits) == traits
+           && holds(fields[CONDITION]);
 }
 
 static const char *read_faults(void)
@@ -40,7 +54,7 @@ void look_up_fault(struct entry *entry, const char *call)
             continue;
         entry->fault = store_text(fields[PROBLEM]);
         entry->fault_fix = store_text(fields[FIX]);
-        if (is_first_to_warn(call))
+        if (is_first_to_warn(fields[CALL]))
             fprintf(stderr, "warning: rank %d is about to call %s, and %s\n  fix: %s\n",
                     (int) record->header.rank, call, fields[PROBLEM], fields[FIX]);
     }

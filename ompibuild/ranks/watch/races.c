@@ -13,8 +13,9 @@ enum { NOT_READY = 600, NON_BLOCKING_STREAM = 1, NO_TIMING = 2, PORTABLE = 1 };
 #define LEGACY_STREAM ((void *) 1)
 /* Of larger buffers, evenly spaced pieces are read. */
 enum { SNAPSHOT_BYTES = 4 << 20, PIECES = 32, MOST_PACKED_BYTES = 256 << 20, MOST_CONTEXTS = 16 };
-/* A look ends the overlap of a kernel with MPI. After a line's first, looks get 1/50 of the time. */
-enum { FREE_LOOKS = 4, PAUSE_FACTOR = 50 };
+/* A look ends the overlap of a kernel with MPI, and just to ask a busy GPU takes 10 us or more.
+ * So after a line's first few of either, they get a hundredth of the time. */
+enum { FREE_LOOKS = 4, FREE_SLOW_QUESTIONS = 100, SLOW_NANOSECONDS = 4000, PAUSE_FACTOR = 100 };
 static const number LONGEST_WAIT = 2000000000; /* a kernel may itself wait for MPI */
 
 struct context { unsigned long long id; void *stream, *event; };
@@ -24,7 +25,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct context contexts[MOST_CONTEXTS];
 static char *snapshots;
 static int captures, paused_entries;
-static moment next_look[MOST_ENTRIES], next_look_of_any;
+static struct pace { moment next_look; number count_at_look, stride, slow_questions; int was_paused; } paces[MOST_ENTRIES];
+static moment next_look_of_any;
 
 /* It waits for a look to end, so that none overlaps a capture. */
 void count_capture(int change)
@@ -173,40 +175,65 @@ static int look(const struct context *context, const struct suspect *suspects, i
     return status != NOT_READY;
 }
 
-static void look_and_pause(struct entry *entry, const struct context *context, const struct suspect *suspects, int count)
+/* After a pause, the next look waits for a round count of calls. Ranks in step thus look in the
+ * same step, and their delays do not add up. Powers of 3 reach odd and even steps alike. */
+static int is_due(const struct entry *entry, moment time)
 {
+    struct pace *pace = paces + (entry - record->entries);
+    if (time < pace->next_look || time < next_look_of_any)
+        return 0;
+    if (pace->next_look)
+        for (pace->stride = 1, pace->next_look = 0; pace->stride * 3 <= entry->count - pace->count_at_look;)
+            pace->stride *= 3;
+    if (pace->stride && entry->count % pace->stride)
+        return 0;
+    pace->stride = 0;
+    return 1;
+}
+
+/* False if the GPU was idle. */
+static int look_if_busy(struct entry *entry, void *handle, const struct suspect *suspects, int count)
+{
+    const struct context *context = set_up(handle);
+    struct pace *pace = paces + (entry - record->entries);
     moment start = now();
-    int finished = look(context, suspects, count, start);
+    int is_busy = context && has_pending_work(handle, context);
+    int gave_up = is_busy && !look(context, suspects, count, start);
     moment end = now();
+    if (!is_busy && end - start < SLOW_NANOSECONDS)
+        return 0;
     record->header.own_time += end - start;
-    paused_entries += ++entry->looks == FREE_LOOKS;
-    if (entry->looks >= FREE_LOOKS)
-        next_look[entry - record->entries] = end + (end - start) * PAUSE_FACTOR * paused_entries;
-    if (!finished) {
+    if (is_busy ? ++entry->looks >= FREE_LOOKS : ++pace->slow_questions >= FREE_SLOW_QUESTIONS) {
+        paused_entries += !pace->was_paused;
+        pace->was_paused = 1;
+        pace->count_at_look = entry->count;
+        pace->next_look = end + (end - start) * PAUSE_FACTOR * paused_entries;
+    }
+    if (gave_up) {
         entry->gave_up++;
         next_look_of_any = end + (end - start) * PAUSE_FACTOR;
     }
+    return is_busy;
 }
 
-/* `entry` is the call that is being made. A thread does not wait for another's look. */
-void look_for_races(struct entry *entry, const struct suspect *suspects, int count)
+/* `entry` is the call that is being made. A thread does not wait for another's look.
+ * True if the GPU was asked, and had nothing pending. */
+int look_for_races(struct entry *entry, const struct suspect *suspects, int count, moment time)
 {
     void *current = NULL, *handle = suspects[0].buffer.allocation.context;
+    int is_idle = 0;
     if (pthread_mutex_trylock(&lock))
-        return;
-    moment time = now();
-    if (!captures && time >= next_look[entry - record->entries] && time >= next_look_of_any
-        && !cuda.cuCtxGetCurrent(&current)) {
+        return 0;
+    if (!captures && is_due(entry, time) && !cuda.cuCtxGetCurrent(&current)) {
         /* Pools and VMM belong to no context, and pinned memory to all. */
         if (!handle || (current && suspects[0].buffer.allocation.memory == PINNED))
             handle = current;
         if (handle && (handle == current || !cuda.cuCtxPushCurrent_v2(handle))) {
-            const struct context *context = set_up(handle);
-            if (context && has_pending_work(handle, context))
-                look_and_pause(entry, context, suspects, count);
+            is_idle = !look_if_busy(entry, handle, suspects, count);
             if (handle != current)
                 cuda.cuCtxPopCurrent_v2(&handle);
         }
     }
     pthread_mutex_unlock(&lock);
+    return is_idle;
 }

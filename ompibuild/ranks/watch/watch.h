@@ -153,7 +153,7 @@ int is_being_received(const struct buffer *buffer);
 enum { MOST_SUSPECTS = 16 };
 struct suspect { struct buffer buffer; struct entry *entry; enum race race; };
 void prepare_for_races(void *context);
-void look_for_races(struct entry *entry, const struct suspect *suspects, int count);
+int look_for_races(struct entry *entry, const struct suspect *suspects, int count, moment time);
 void count_capture(int change);
 
 #pragma GCC visibility pop

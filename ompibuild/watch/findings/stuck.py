@@ -1,6 +1,7 @@
 """stuck: where the ranks were when a job ended, or are now, and who waits for whom."""
 
 import graphlib
+import itertools
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,13 +13,13 @@ from ompibuild.support.lists import first_lines
 from ompibuild.watch.job import Job, ranks_text
 
 _LONG_SECONDS = 1.0
-# A rank notes ten times a second that it lives.
-_FIRST_BY_SECONDS, _POLL_SECONDS, _ALIVE_SECONDS = 0.3, 0.3, 2.0
-_MOST_GROUPS, _MOST_IN_A_CYCLE = 8, 6
+# A rank notes every 25 ms that it lives, and Open MPI 5 ends the others 250 ms after a crash.
+_FIRST_BY_SECONDS, _POLL_SECONDS, _ALIVE_SECONDS = 0.15, 0.3, 2.0
+_MOST_GROUPS, _MOST_IN_A_CYCLE, _MOST_UNFOLDED = 8, 6, 4
 _NETWORK = "`ompibuild verify --all-pairs` on these nodes finds a broken link"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Position:
     """`call` is the one that the rank is in, or else its last. `awaited` may be empty."""
 
@@ -31,6 +32,11 @@ class _Position:
     def seconds(self) -> float:
         since = (self.call.since if self.inside else self.call.until) if self.call else 0
         return (self.rank.last_seen - since) * NANOSECOND if since else 0
+
+    @property
+    def end(self) -> float:
+        """The time of day at which it was last seen."""
+        return (self.rank.epoch + self.rank.last_seen) * NANOSECOND
 
     @property
     def is_blocked(self) -> bool:
@@ -46,10 +52,12 @@ def stuck(job: Job, *, ended: bool) -> Iterator[WatchFinding]:
     if all(rank.state == State.FINALIZED for rank in job.ranks):
         return
     positions = _with_awaited([_position(rank) for rank in job.ranks])
-    newest = max(rank.epoch + rank.last_seen for rank in job.ranks)
-    runs = not ended and time.time() - newest * NANOSECOND < _ALIVE_SECONDS
+    runs = not ended and time.time() - max(each.end for each in positions.values()) < _ALIVE_SECONDS
     runs &= any(rank.state <= State.RUNNING for rank in job.ranks)
-    lead, blamed, fix = _died(positions) or _blocked(positions) or _nothing_seen(runs)
+    # A running job's records reach a shared disk at odd times, so no rank's end can be told.
+    reasons = (_left, _sure_cycle, *[_died] * (not runs), _blocked)
+    verdicts = filter(None, (reason(positions) for reason in reasons))
+    lead, blamed, fix = next(verdicts, None) or _nothing_seen(runs)
     site = job.sites[blamed.call.entry.place] if blamed and blamed.call else ""
     lines = first_lines(_folded(positions, job, blamed), " groups of ranks", _MOST_GROUPS)
     heading = "Now:" if runs else "At the end:"
@@ -90,37 +98,46 @@ def _with_awaited(positions: list[_Position]) -> dict[int, _Position]:
 _Verdict = tuple[str, _Position | None, str]
 
 
-def _died(positions: dict[int, _Position]) -> _Verdict | None:
-    """When one rank dies, the launcher ends the others."""
-    by_end = sorted(positions.values(), key=lambda each: each.rank.epoch + each.rank.last_seen)
-    unfinished = [each for each in by_end if each.rank.state != State.FINALIZED]
-    for each in unfinished:
+def _left(positions: dict[int, _Position]) -> _Verdict | None:
+    """Others may exit in turn, so the first counts."""
+    for each in sorted(positions.values(), key=lambda each: each.end):
         if each.rank.state == State.ABORTED:
-            fix = "see why the program calls it; its own message is above, or in the job's output"
+            fix = "see in the job's output why the program calls it"
             return f"Rank {each.rank.rank} called MPI_Abort.", each, fix
-    first, last = unfinished[0], by_end[-1].rank
-    head_start = (
-        last.epoch + last.last_seen - first.rank.epoch - first.rank.last_seen
-    ) * NANOSECOND
-    if first.rank.state == State.EXITED:
-        fix = "look for its error in the job's output, and call MPI_Finalize on every way out"
-        return f"Rank {first.rank.rank} exited without MPI_Finalize.", first, fix
-    if head_start < _FIRST_BY_SECONDS:
+        if each.rank.state == State.EXITED:
+            fix = "look for its error in the job's output, and call MPI_Finalize on every way out"
+            return f"Rank {each.rank.rank} exited without MPI_Finalize.", each, fix
+        if each.rank.state != State.FINALIZED:
+            break
+    return None
+
+
+def _sure_cycle(positions: dict[int, _Position]) -> _Verdict | None:
+    sure = {rank: each for rank, each in positions.items() if each.is_blocked and each.is_sure}
+    cycle = _cycle(sure)
+    return _deadlock([positions[rank] for rank in cycle], "wait") if cycle else None
+
+
+def _died(positions: dict[int, _Position]) -> _Verdict | None:
+    """When a rank dies, the launcher ends the others a moment later."""
+    unfinished = (each for each in positions.values() if each.rank.state != State.FINALIZED)
+    by_end = sorted(unfinished, key=lambda each: each.end)
+    gaps = (later.end - earlier.end for earlier, later in itertools.pairwise(by_end))
+    count = next((at for at, gap in enumerate(gaps, 1) if gap >= _FIRST_BY_SECONDS), 0)
+    if not count:
         return None
+    first, who = by_end[0], ranks_text(each.rank.rank for each in by_end[:count]).capitalize()
     fix = "give the job's output to `ompibuild explain`; for a backtrace, run that rank under gdb"
-    if first.inside:
-        fix = f"check that call's buffers, counts and types; then {fix}"
-    where = f"in {first.call.entry.call}" if first.inside and first.call else "outside MPI"
-    return f"Rank {first.rank.rank} died first, {where}.", first, fix
+    if first.inside and first.call:
+        lead = f"{who} died first, in {first.call.entry.call}."
+        return lead, first, f"check that call's buffers, counts and types; then {fix}"
+    return f"{who} died first, outside MPI.", first, fix
 
 
 def _blocked(positions: dict[int, _Position]) -> _Verdict | None:
     blocked = {rank: each for rank, each in positions.items() if each.is_blocked}
     if not blocked:
         return None
-    sure = {rank: each for rank, each in blocked.items() if each.is_sure}
-    if cycle := _cycle(sure):
-        return _deadlock([positions[rank] for rank in cycle], "wait")
     awaited = {rank for each in _distinct_waits(blocked) for rank in each if rank >= 0}
     if missing := sorted(awaited - blocked.keys()):
         waiter = next(each for each in blocked.values() if not each.awaited.isdisjoint(missing))
@@ -165,8 +182,10 @@ def _deadlock(cycle: list[_Position], verb: str) -> _Verdict:
         fix = (
             "make every rank call the same collectives in the same order, and leave no message open"
         )
-    elif len({call.sends for call in calls}) == 1 and verb == "wait":
+    elif verb == "wait" and all(call.sends for call in calls):
         fix = "use MPI_Sendrecv, or post MPI_Irecv before the sends and wait for both after them"
+    elif verb == "wait" and not any(call.sends for call in calls):
+        fix = "send before you receive, or use MPI_Sendrecv; if you do, see that the tags match"
     elif len({call.tag for call in calls} - {-1}) > 1:
         fix = "give each send and its receive the same tag"
     else:
@@ -184,9 +203,10 @@ def _nothing_seen(runs: bool) -> _Verdict:
 def _folded(positions: dict[int, _Position], job: Job, blamed: _Position | None) -> list[str]:
     groups = defaultdict(list)
     for each in positions.values():
-        groups[_doing(each, job)].append(each)
+        whom = each.awaited if len(positions) <= _MOST_UNFOLDED else None
+        groups[_doing(each, job), whom].append(each)
     lines = []
-    for doing, alike in sorted(groups.items(), key=lambda g: not any(e is blamed for e in g[1])):
+    for (doing, _), alike in sorted(groups.items(), key=lambda pair: blamed not in pair[1]):
         line = f"{ranks_text(each.rank.rank for each in alike)}: {doing}"
         if (seconds := min(each.seconds for each in alike)) >= _LONG_SECONDS:
             line += f", for {seconds:.0f} s"

@@ -1,12 +1,12 @@
-"""Without CuPy's pool, each message comes from a new allocation."""
+"""Without CuPy's pool, each message goes into a new allocation."""
 
 import cupy
 from planted import mended, peer, world, zeros
 
-received = zeros(1 << 18)
+sent = zeros(1 << 20)
 if not mended:
     cupy.cuda.set_allocator(None)
 for _ in range(300):
-    sent = cupy.empty_like(received)
+    received = cupy.empty_like(sent)
     world.Sendrecv(sent, peer, recvbuf=received, source=peer)  # FAULT
     world.Barrier()

@@ -3,6 +3,6 @@
 
 static void job() {
     char *sent = on_gpu(32 * MIB), *received = on_gpu(32 * MIB);
-    for (int step = 0; step < 20; step++)
+    for (int step = 0; step < 40; step++)
         MPI_Sendrecv(sent, 32 * MIB, MPI_CHAR, peer, 0, received, 32 * MIB, MPI_CHAR, peer, 0, WORLD, MPI_STATUS_IGNORE);  // FAULT
 }
