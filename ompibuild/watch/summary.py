@@ -1,6 +1,8 @@
 """From a folder of records to the job's summary."""
 
+import os
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from ompibuild.errors import UsageError
@@ -27,12 +29,17 @@ from ompibuild.watch.job import CallSite, Job, ranks_text
 from ompibuild.watch.sites import Sites, name_sites
 
 
+@dataclass(frozen=True)
+class _Numbered:
+    schema: int
+
+
 def find_summary(folder: Path, env: Mapping[str, str]) -> WatchSummary | None:
     """None if no job was watched there. A saved one has the lines from before any rebuild."""
     if folder.name == WATCH_FILE:
         folder = folder.parent
     for place in (folder, folder / LATEST):
-        if (saved := _saved(place / WATCH_FILE)) and saved.schema == WATCH_SCHEMA:
+        if saved := _saved(place / WATCH_FILE):
             return saved
         for records in (place, place / RECORDS_FOLDER):
             if summary := summarize(records, env, ended=False):
@@ -41,7 +48,13 @@ def find_summary(folder: Path, env: Mapping[str, str]) -> WatchSummary | None:
 
 
 def _saved(file: Path) -> WatchSummary | None:
-    return read_if_sound(file, WatchSummary) if file.is_file() else None
+    if not os.path.isfile(file):  # noqa: PTH113 (never raises)
+        return None
+    if (saved := read_if_sound(file, WatchSummary)) and saved.schema == WATCH_SCHEMA:
+        return saved
+    if (numbered := read_if_sound(file, _Numbered)) and numbered.schema > WATCH_SCHEMA:
+        raise UsageError(f"a newer ompibuild wrote {file}", fix="upgrade ompibuild")
+    return None
 
 
 def summarize(folder: Path, env: Mapping[str, str], *, ended: bool) -> WatchSummary | None:

@@ -1,4 +1,4 @@
-"""Right programs on a GPU get no missing-sync. tests/watch/test_planted.py has the wrong ones."""
+"""`run --watch` on a GPU, with programs that are not its own. tests/watch has the planted faults."""
 
 import os
 
@@ -46,3 +46,48 @@ def test_no_false_alarm(student, program):
     assert "missing-sync" not in [finding["id"] for finding in summary["findings"]]
     if program in ON_GPU_BUFFERS:
         assert "device" in [call["memory"] for call in summary["calls"]]
+
+
+IN_FRAMEWORKS = {
+    "torch": """
+import os; os.environ["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True"
+import torch
+data, pinned = torch.ones(1024, device="cuda"), torch.ones(1).pin_memory()
+graph = torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    data += 1
+    world.Bcast(pinned.numpy())
+graph.replay(); torch.cuda.synchronize()
+world.Allreduce(MPI.IN_PLACE, data); assert data[0] == 4
+torch.cuda._sleep(10**8); data += 1
+world.Bcast(data)  # FAULT
+""",
+    "cupy": """
+import cupy
+cupy.cuda.set_allocator(cupy.cuda.malloc_async)
+data = cupy.zeros(1024); data += 1; cupy.cuda.runtime.deviceSynchronize()
+slowly = "for (auto start = clock64(); clock64() - start < cycles;); x += 1"
+cupy.ElementwiseKernel("int64 cycles", "float64 x", slowly)(10**8, data)
+world.Bcast(data)  # FAULT
+""",
+    "jax": """
+import os; os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+import jax.numpy
+total = jax.numpy.zeros(4).block_until_ready()
+world.Allreduce(jax.numpy.ones(4).block_until_ready(), total)
+""",
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "memory"), [("torch", "vmm"), ("cupy", "pool"), ("jax", "device")]
+)
+def test_frameworks_and_their_memory(student, name, memory):
+    pytest.importorskip(name)
+    lines = ["from mpi4py import MPI; world = MPI.COMM_WORLD", *IN_FRAMEWORKS[name].splitlines()]
+    (student.lab / "app.py").write_text("\n".join(lines))
+    print(student.must("ompibuild run -n 2 --watch -- python3 -m mpi4py app.py"))
+    summary = saved_summary(student.lab)
+    races = [each["site"] for each in summary["findings"] if each["id"] == "missing-sync"]
+    assert races == [f"app.py:{len(lines)}"] * lines[-1].endswith("FAULT")
+    assert memory in [call["memory"] for call in summary["calls"]]

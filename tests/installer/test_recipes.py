@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from ompibuild.api import installing
 from ompibuild.errors import UsageError
 from ompibuild.events import Reporter
+from ompibuild.installer.own_files import FAULTS_PATH, LIBRARY_PATH, WATCH_LIBRARY_PATH
 from ompibuild.installer.recipes.applying import with_recipe
 from ompibuild.installer.recipes.file import RecipeFile, read_recipe, recipe_text
 from ompibuild.records.manifest import MANIFEST_PATH, RECIPE_PATH, WRAPPER_PATH, read_manifest
@@ -48,7 +49,7 @@ def flags_for(tmp_path):
 
 def as_0_1_0_left_it(prefix):
     manifest = json.loads((prefix / MANIFEST_PATH).read_text())
-    for name in (RECIPE_PATH, WRAPPER_PATH, "lib/libompibuild-rank.so"):
+    for name in (RECIPE_PATH, WRAPPER_PATH, LIBRARY_PATH, WATCH_LIBRARY_PATH, FAULTS_PATH):
         (prefix / name).unlink()
         del manifest["files"][name]
     del manifest["build"]["dependencies"], manifest["build"]["patches"]

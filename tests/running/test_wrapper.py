@@ -9,10 +9,12 @@ from pathlib import Path
 import pytest
 
 from ompibuild.events import Reporter
-from ompibuild.installer.own_files import LIBRARY_PATH, lacking_files
-from ompibuild.records.manifest import WRAPPER_PATH, Build
+from ompibuild.installer.own_files import LIBRARY_PATH, WATCH_LIBRARY_PATH, lacking_files
+from ompibuild.records.manifest import MANIFEST_PATH, WRAPPER_PATH, Build, Manifest
+from ompibuild.support.files import sha256_of, write_json
 from tests.conftest import CHECKOUT
 from tests.standin.hosts import write_program
+from tests.watch.cases import saved_summary
 
 AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 SAY_WHERE = "from mpi4py import MPI; import os; world = MPI.COMM_WORLD; "
@@ -60,10 +62,23 @@ def test_each_rank_can_have_its_own_gpu_first_and_see_all(wrapper, env, tmp_path
     assert result.stdout == f"{gpus}\n"
 
 
-@pytest.mark.parametrize("words", [[], ["--own-gpus", "true"]])
+@pytest.mark.parametrize(
+    "words", [[], ["--own-gpus", "true"], ["--watch"], ["--watch", sys.executable, "app.py"]]
+)
 def test_bad_usage_has_a_fix(wrapper, env, words):
     result = run(wrapper, *words, env=env)
     assert result.returncode == 2 and "fix: " in result.stderr
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_an_earlier_wrapper_gains_watch_unless_its_user_changed_it(tmp_path, edited):
+    build = Build("key", "5.0.7", {}, {}, {}, [], "x86_64", "glibc")
+    (tmp_path / MANIFEST_PATH).parent.mkdir(parents=True)
+    write_program(tmp_path / WRAPPER_PATH, "earlier")
+    files = {WRAPPER_PATH: "another digest" if edited else sha256_of(tmp_path / WRAPPER_PATH)}
+    write_json(tmp_path / MANIFEST_PATH, Manifest(str(tmp_path), "", build, files, []).to_json())
+    new = lacking_files(tmp_path, build, None, os.environ, Reporter())
+    assert (WRAPPER_PATH in new, WATCH_LIBRARY_PATH in new) == (not edited, not edited)
 
 
 @pytest.mark.real
@@ -133,6 +148,13 @@ class TestInAnAllocation:
         hosts, output = allocated("srun", "--mpi=pmix", real_prefix / WRAPPER_PATH)
         assert hosts == ["node1", "node1", "node2", "node2"]
         assert sorted(re.findall(r"cuCtxSetCurrent (\d)", output)) == list("0011")
+
+    @pytest.mark.parametrize("launcher", ["mpirun", "srun"])
+    @pytest.mark.sample(1)
+    def test_a_watched_job_has_each_ranks_node(self, allocated, real_prefix, launcher, tmp_path):
+        ompibuild = [sys.executable, "-m", "ompibuild", "run", "--prefix", real_prefix]
+        hosts, _ = allocated(*ompibuild, "--launcher", launcher, "--watch", "-n", "4")
+        assert [rank["host"] for rank in saved_summary(tmp_path)["ranks"]] == hosts
 
     @pytest.mark.parametrize("launcher", ["mpirun", "srun"])
     @pytest.mark.sample(1)

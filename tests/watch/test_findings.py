@@ -231,6 +231,9 @@ def test_a_damaged_summary_gives_way_to_the_records(tmp_path):
     write_pair(tmp_path, call("MPI_Bcast"))
     (tmp_path / "watch.json").write_text('{"schema": 1, "ranks": [')
     assert len(find_summary(tmp_path, {}).ranks) == 2
+    (tmp_path / "watch.json").write_text('{"schema": 2}')
+    with pytest.raises(UsageError, match="a newer ompibuild"):
+        find_summary(tmp_path, {})
 
 
 def test_explain_also_reads_the_output_beside_the_records(ompibuild, tmp_path):

@@ -141,6 +141,7 @@ def test_mpi_itself_answers_a_wrong_argument(python):
     assert job.output.split() == ["MPI_ERR_TYPE", "MPI_ERR_RANK", "MPI_ERR_COMM"]
 
 
+@pytest.mark.stress
 def test_memory_does_not_grow_with_the_run(python, tmp_path):
     job = python(
         "import resource\n"
@@ -159,6 +160,7 @@ def test_memory_does_not_grow_with_the_run(python, tmp_path):
     assert record.stat().st_size < 256 << 10
 
 
+@pytest.mark.stress
 def test_waits_are_told_in_world_ranks_through_polls_and_other_communicators(python):
     job = python(
         "backwards = world.Split(0, -world.rank)\n"
@@ -226,6 +228,7 @@ def test_another_preload_still_finds_what_comes_after_it(library, library_cache,
     assert subprocess.check_output(["id", "-ru"], env=env) == b"42\n"
 
 
+@pytest.mark.stress
 def test_a_known_fault_is_named_before_the_call_crashes(
     watch, distro_prefix, pretend_prefix, pretend_env, tmp_path
 ):
@@ -239,6 +242,7 @@ def test_a_known_fault_is_named_before_the_call_crashes(
     assert "has no CUDA support" in job.summary["findings"][0]["detail"]
 
 
+@pytest.mark.stress
 def test_an_older_driver_shows_the_default_stream_only(
     watch, library, distro_prefix, pretend_prefix, pretend_env, tmp_path
 ):
@@ -256,6 +260,7 @@ def test_an_older_driver_shows_the_default_stream_only(
     assert unseen["findings"] == [] and "CUDA 12.5" in unseen["notes"][0]
 
 
+@pytest.mark.stress
 def test_a_kernel_that_does_not_end_is_waited_for_once(gpu_job):
     job = gpu_job("""char *data = on_gpu(KIB), *other = on_gpu(KIB);
         fill_slowly(other, KIB, 1, stream, 3000);
@@ -267,6 +272,7 @@ def test_a_kernel_that_does_not_end_is_waited_for_once(gpu_job):
     assert "stayed busy for over 2 s at app.cc:6" in job.summary["notes"][0]
 
 
+@pytest.mark.stress
 def test_looks_leave_a_long_run_its_overlap(gpu_job):
     job = gpu_job("""char *data = on_gpu(KIB), *other = on_gpu(KIB);
         int overlapped = 0;

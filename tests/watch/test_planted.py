@@ -10,6 +10,7 @@ from tests.watch.cases import CASES, check_fault, program_of
 RACES = [name for name, case in CASES.items() if case.id == "missing-sync" and "cupy" not in name]
 ON_ANY_MPI = [*RACES, "both_send", "lonely_allreduce", "bad_pointer", "uneven_work", "many_threads"]
 ON_THE_STAND_IN_ONLY = ["first_gpu", "stock_iallreduce"]  # for two GPUs, and for no patches
+QUICK = ["early_send", "wide_interior", "after_capture", "first_gpu"]
 
 
 def check_both_forms(watch, case, prefix, env, program):
@@ -21,7 +22,13 @@ def check_both_forms(watch, case, prefix, env, program):
     assert "found nothing wrong" in mended.errors
 
 
-@pytest.mark.parametrize("name", ON_ANY_MPI + ON_THE_STAND_IN_ONLY)
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[] if name in QUICK else pytest.mark.stress)
+        for name in ON_ANY_MPI + ON_THE_STAND_IN_ONLY
+    ],
+)
 def test_on_the_stand_in_driver(watch, distro_prefix, pretend_prefix, pretend_env, tmp_path, name):
     program = program_of(CASES[name], distro_prefix, tmp_path)
     check_both_forms(

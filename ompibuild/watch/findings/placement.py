@@ -45,7 +45,7 @@ def shared_gpus(job: Job) -> Iterator[WatchFinding]:
             "before MPI_Init, choose the GPU by the local rank (OMPI_COMM_WORLD_LOCAL_RANK); "
             "or, with the program unchanged, add --own-gpu to `ompibuild run` or ompibuild-rank"
         )
-        yield WatchFinding("shared-gpu", "warn", f"{_on_hosts(wasteful)}.", "", fix)
+        yield WatchFinding("shared-gpu", "warn", f"{_first_of(wasteful)}.", "", fix)
     elif taking_turns:
         yield from _would_gain_by_mps(job, [each for each, _ in taking_turns], taking_turns[0][1])
 
@@ -60,7 +60,7 @@ def _would_gain_by_mps(job: Job, shared: list[str], sharers: int) -> Iterator[Wa
     seconds = sum(call.seconds for call in short) / len(job.ranks)
     if seconds >= max(_MPS_LEAST_SECONDS, _MPS_LEAST_SHARE * job.seconds):
         detail = (
-            f"{_on_hosts(shared)}. Without MPS they take turns on it, and short GPU calls that "
+            f"{_first_of(shared)}. Without MPS they take turns on it, and short GPU calls that "
             f"each wait for a turn took {seconds:.2g} s of {job.seconds:.2g} s."
         )
         fix = "start the job with `ompibuild run --mps`, or give each rank a GPU of its own"
@@ -89,8 +89,7 @@ def few_cores(job: Job) -> Iterator[WatchFinding]:
                 "give each rank a core for each thread: mpirun --bind-to none, "
                 "--map-by slot:PE=THREADS, or srun -c THREADS; or start fewer, with OMP_NUM_THREADS"
             )
-        detail = _on_hosts(crowds, " groups of ranks are as crowded")
-        yield WatchFinding("few-cores", "warn", f"{detail}.", "", fix)
+        yield WatchFinding("few-cores", "warn", f"{_first_of(crowds)}.", "", fix)
 
 
 def _count_cores(cores: str) -> int:
@@ -98,5 +97,5 @@ def _count_cores(cores: str) -> int:
     return sum(len(range(int(first), int(last or first) + 1)) for first, last in runs)
 
 
-def _on_hosts(sentences: list[str], rest: str = " hosts are alike") -> str:
-    return "; ".join([sentences[0], *and_more(len(sentences) - 1, rest)])
+def _first_of(sentences: list[str]) -> str:
+    return ", ".join([sentences[0], *and_more(len(sentences) - 1, " like that")])
