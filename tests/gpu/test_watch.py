@@ -1,4 +1,4 @@
-"""`run --watch` on a GPU, with programs that are not its own. tests/watch has the planted faults."""
+"""`run --watch` on a GPU, with everyday programs. tests/watch has the planted faults."""
 
 import os
 

@@ -1,5 +1,6 @@
 """What a release stored must open in every later one. The files beside this are never rewritten."""
 
+import gzip
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from ompibuild.prefix.transaction import JOURNAL
 from ompibuild.prefix.uninstall import uninstall
 from ompibuild.records.manifest import MANIFEST_PATH, read_manifest
 from ompibuild.records.run_record import read_run
+from ompibuild.watch.summary import find_summary
 
 FIRST = Path(__file__).parent / "1"
 HOME = Path("/opt/openmpi-of-the-first-format")
@@ -48,3 +50,11 @@ def test_a_run_is_read_and_reported(ompibuild, tmp_path):
     assert [check.id for check in report.checks if check.status == "fail"] == ["plugin-path"]
     assert ompibuild("report", FIRST, "--output", "run.html").returncode == 0
     assert "PMIx hides the plug-ins" in (tmp_path / "run.html").read_text()
+
+
+def test_a_watched_job_opens_from_its_records_and_from_its_summary(tmp_path):
+    record = gzip.decompress((FIRST / "watch/rank.watch.gz").read_bytes())
+    (tmp_path / "rank-0-1-1.watch").write_bytes(record)
+    (call,) = find_summary(tmp_path, {}).calls
+    assert (call.call, call.site, call.bytes) == ("MPI_Bcast", "<string>:1", 24)
+    assert find_summary(FIRST / "watch", {}) == find_summary(tmp_path, {})
