@@ -12,6 +12,7 @@ from ompibuild.cli.run import separate
 from ompibuild.launch.launchers import Launch
 from ompibuild.records.manifest import WRAPPER_PATH
 from ompibuild.running.plan import RunPlan
+from ompibuild.running.rank_variables import Preload
 from tests.real.jobs import run_job
 
 TWO_NODES = {"SLURM_JOB_ID": "7", "SLURM_JOB_NUM_NODES": "2", "SLURM_GPUS_ON_NODE": "4"}
@@ -24,11 +25,11 @@ def line_for(tmp_path):
     (tmp_path / "lib").mkdir()
     (tmp_path / "lib/libmpi.so.40").touch()
 
-    def make(line, env=None, launcher="mpirun", library=None):
+    def make(line, env=None, launcher="mpirun", libraries=()):
         own, rest = separate(shlex.split(f"--launcher {launcher} {line}"))
         assert own == ["--launcher", launcher]
         launch = Launch(tmp_path, 8 if env == TWO_NODES else 2, launcher=launcher)
-        text = str(RunPlan(launch, rest["programs"], library).command(env or {}))
+        text = str(RunPlan(launch, rest["programs"], Preload(libraries)).command(env or {}))
         return text.replace(str(tmp_path), "P").replace(" -x LD_LIBRARY_PATH=P/lib ", " ")
 
     return make
@@ -79,7 +80,7 @@ def test_in_an_allocation_ranks_fill_a_node_first(line_for):
 
 
 def test_each_program_gets_the_library_after_its_own(line_for):
-    first, second = line_for("-x LD_PRELOAD=own.so a : b", library=Path("/l.so")).split(" : ")
+    first, second = line_for("-x LD_PRELOAD=own.so a : b", libraries=[Path("/l.so")]).split(" : ")
     assert "-x LD_PRELOAD=own.so:/l.so " in first and first.count("LD_PRELOAD") == 1
     assert "-x LD_PRELOAD=/l.so " in second
 
