@@ -37,12 +37,11 @@ class Kind(enum.IntEnum):
     COLLECTIVE = 5
     START = 6
     WAIT = 7
-    WAIT_ANY = 8
-    POLL = 9
-    FREE_REQUEST = 10
-    FREE_COMM = 11
-    ATTACH = 12
-    OTHER = 13
+    POLL = 8
+    FREE_REQUEST = 9
+    FREE_COMM = 10
+    ATTACH = 11
+    OTHER = 12
 
 
 class Trait(enum.IntFlag):
@@ -53,10 +52,9 @@ class Trait(enum.IntFlag):
     INTO_GPU = 16
     ATTACHED_GPU_BUFFER = 32
     REAL16 = 64
-    SMALL_SUM = 128
-    MIXED_MEMORY = 256
-    HOST_OPERATOR = 512
-    NON_BLOCKING = 1024
+    MIXED_MEMORY = 128
+    HOST_OPERATOR = 256
+    NON_BLOCKING = 512
 
 
 class Race(enum.IntFlag):

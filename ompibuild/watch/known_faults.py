@@ -17,7 +17,6 @@ _VARIANTS = {
     "into a GPU buffer": Trait.INTO_GPU,
     "attached GPU buffer": Trait.ATTACHED_GPU_BUFFER,
     "REAL16": Trait.REAL16,
-    "int8 overflow": Trait.SMALL_SUM,
 }
 _AS_IN_VERIFY = {"": "host", "pinned": "host"}
 _ROUTES: tuple[Route, ...] = ("ucx", "no-ucx")

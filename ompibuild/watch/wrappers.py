@@ -52,9 +52,10 @@ def _row(call: WatchedCall) -> str:
     buffers: list[dict[str, object]] = []
     fields = []
     for place, word in enumerate(call.arguments, 1):
-        role, _, blocks = word.removesuffix("@root").partition("*")
+        buffer_word, _, owner = word.partition("@")
+        role, _, blocks = buffer_word.partition("*")
         if role in _ACCESS:
-            more = {"blocks": blocks.upper() or "ONE", "root_only": int(word.endswith("@root"))}
+            more = {"blocks": blocks.upper() or "ONE", "owner": owner.upper() or "ALL"}
             buffers.append({"address": place, "access": _ACCESS[role], **more})
         elif role in _OF_A_BUFFER:
             for buffer in buffers:

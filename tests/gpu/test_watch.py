@@ -72,9 +72,8 @@ world.Bcast(data)  # FAULT
 """,
     "jax": """
 import os; os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-import jax.numpy
-total = jax.numpy.zeros(4).block_until_ready()
-world.Allreduce(jax.numpy.ones(4).block_until_ready(), total)
+import cupy, jax.numpy
+world.Allreduce(cupy.from_dlpack(jax.numpy.ones(4).block_until_ready()), cupy.empty(4, "float32"))
 """,
 }
 

@@ -142,6 +142,13 @@ def test_a_collective_waits_for_the_rank_that_is_outside_mpi(tmp_path):
     assert "rank 3: outside MPI after MPI_Bcast at app.py:20" in the_one(tmp_path, "stuck")
 
 
+def test_a_rank_that_may_have_left_a_gather_closes_no_cycle(tmp_path):
+    for rank, name in enumerate(["MPI_Gather", "MPI_Bcast", "MPI_Bcast"]):
+        write_rank(tmp_path, rank, 4, [call(name)], WORLD)
+    write_rank(tmp_path, 3, 4, [call("MPI_Barrier")], {"until": 3 * SECOND})
+    assert "The job waits for rank 3." in the_one(tmp_path, "stuck")
+
+
 def test_a_wait_for_several_requests_proves_no_cycle(tmp_path):
     waitall = [call("MPI_Waitall", kind=Kind.WAIT)]
     for rank, peers in enumerate([[1, 2], [0, 2], [0, 1]]):

@@ -31,7 +31,7 @@ C_TYPES = {
     "op": "MPI_Op",
     "types": r"MPI_Datatype .*\[\]",
     "comm": r"MPI_Comm \w+$",
-    "flag": r"int \*",
+    **dict.fromkeys(["flag", "index", "indices"], r"int (\*|.*\[\])"),
     "_": "",
 }
 FORTRAN = """program sums
@@ -284,6 +284,61 @@ def test_looks_leave_a_long_run_its_overlap(gpu_job):
         }
         printf("%d\\n", overlapped);""")
     assert all(12 <= int(count) <= 16 for count in job.output.split()) and job.output
+
+
+def test_what_mpi_is_done_with_or_never_touches_is_no_race(gpu_job):
+    job = gpu_job("""char *data = on_gpu(2 * KIB), *other = on_gpu(2 * KIB);
+        MPI_Request requests[2];
+        MPI_Send_init(data, KIB, MPI_CHAR, peer, 0, WORLD, requests);
+        MPI_Recv_init(other, KIB, MPI_CHAR, peer, 0, WORLD, requests + 1);
+        MPI_Startall(2, requests);
+        for (int done = 0; !done;) MPI_Testall(2, requests, &done, MPI_STATUSES_IGNORE);
+        fill_slowly(data, KIB, 1, stream);
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+        cudaStreamSynchronize(stream);
+        if (rank == 0) fill_slowly(other, KIB, 2, stream);
+        MPI_Exscan(data, other, 1, MPI_INT, MPI_SUM, WORLD);
+        MPI_Comm line;
+        int size = 2, periodic = 0;
+        MPI_Cart_create(WORLD, 1, &size, &periodic, 0, &line);
+        fill_slowly(other + rank * KIB, KIB, 3, stream);
+        MPI_Neighbor_allgather(data, KIB, MPI_CHAR, other, KIB, MPI_CHAR, line);
+        fill_slowly(data, KIB, 4, stream);
+        MPI_Startall(2, requests);
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);""")
+    assert [each["site"] for each in job.summary["findings"]] == ["app.cc:20"]
+
+
+def test_callbacks_exceptions_and_ignored_arguments_do_no_harm(gpu_job):
+    job = gpu_job("""int key, one = 1, all[2], counts[] = {1, 1}, places[] = {0, 1};
+        MPI_Comm outer, inner, next[2];
+        auto free_inner = [](MPI_Comm, int, void *inner, void *) {
+            return MPI_Comm_free((MPI_Comm *)inner);
+        };
+        MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_inner, &key, NULL);
+        MPI_Comm_dup(MPI_COMM_SELF, &outer);
+        MPI_Comm_dup(MPI_COMM_SELF, &inner);
+        MPI_Barrier(inner);
+        MPI_Comm_set_attr(outer, key, &inner);
+        MPI_Comm_free(&outer);
+        for (auto &comm : next) {
+            MPI_Comm_dup(WORLD, &comm);
+            int *ignored = rank ? (int *)8 : counts;
+            MPI_Gatherv(&one, 1, MPI_INT, all, ignored, places, MPI_INT, 0, comm);
+        }
+        MPI_Errhandler thrower;
+        MPI_Comm_create_errhandler([](MPI_Comm *, int *, ...) { throw 1; }, &thrower);
+        MPI_Comm_set_errhandler(WORLD, thrower);
+        try { MPI_Send(&one, 1, MPI_INT, 9, 0, WORLD); } catch (int) {}""")
+    assert (job.returncode, job.summary["findings"]) == (0, [])
+
+
+@pytest.mark.real
+def test_watching_goes_on_after_a_session(watch, default_prefix, env):
+    lines = "import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI\n"
+    lines += "MPI.Session.Init().Finalize(); MPI.Init(); MPI.COMM_WORLD.Abort(3)"
+    job = watch(default_prefix, env, "-n", 1, sys.executable, "-c", lines)
+    assert "Rank 0 called MPI_Abort" in job.summary["findings"][0]["detail"]
 
 
 def test_what_an_earlier_receive_writes_is_no_race(gpu_job):

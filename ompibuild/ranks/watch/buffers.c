@@ -2,7 +2,7 @@
 #include "watch.h"
 
 #define MPI_IN_PLACE ((char *) 1)
-enum { SUM = 3, MAXLOC = 11, MINLOC = 12, LAST_BUILT_IN = 14 }; /* operators, by MPI_Op_c2f */
+enum { MAXLOC = 11, MINLOC = 12, LAST_BUILT_IN = 14 }; /* operators, by MPI_Op_c2f */
 
 static int attached_buffer_is_on_gpu;
 
@@ -53,7 +53,9 @@ static int read_buffer(struct buffer *buffer, const struct buffer_arguments *at,
         .wide_displs = argument(arguments, at->wide_displs), .type = argument(arguments, at->type),
         .types = argument(arguments, at->types), .access = at->access, .blocks = 1,
     };
-    int count = blocks == ONE ? 1 : blocks == RANKS ? comm->size : count_neighbours(comm->handle, blocks);
+    int has_null = 0; /* MPI leaves the block of such a neighbour to the program. */
+    int count = blocks == ONE ? 1 : blocks == RANKS ? comm->size : count_neighbours(comm->handle, blocks, &has_null);
+    buffer->access |= has_null ? UNCHECKED : 0;
     buffer->messages = count;
     if (buffer->counts && (buffer->displs || buffer->wide_displs)) {
         buffer->blocks = count;
@@ -80,7 +82,7 @@ static int is_used(const struct call *call, const struct buffer_arguments *at, c
     char peer = at->access == READS ? call->to : at->access == WRITES ? call->from : 0;
     if (peer && integer(arguments, peer) == MPI_PROC_NULL)
         return 0;
-    return !at->root_only || integer(arguments, call->root) == comm->rank;
+    return at->owner == ALL || (integer(arguments, call->root) == comm->rank) == (at->owner == ROOT);
 }
 
 static int traits_of(const struct buffer *buffer, const struct call *call, const word *arguments)
@@ -93,7 +95,6 @@ static int traits_of(const struct buffer *buffer, const struct call *call, const
     if (call->op && argument(arguments, call->op)) {
         int op = mpi.Op_c2f(argument(arguments, call->op));
         traits |= op == MAXLOC || op == MINLOC || op > LAST_BUILT_IN ? HOST_OPERATOR : 0;
-        traits |= op == SUM && buffer->bytes <= 2 * (size_t) buffer->count ? SMALL_SUM : 0;
         traits |= buffer->type == mpi.real16 && op <= LAST_BUILT_IN ? REAL16 : 0;
     }
     return traits;

@@ -5,7 +5,8 @@ enum { MPI_ERR_UNSUPPORTED_OPERATION = 52, MOST_HANDLES = 512 };
 enum { SHORTEST_LAUNCH_NANOSECONDS = 1500 };
 
 PER_THREAD struct entry *current_entry;
-static PER_THREAD int in_call; /* MPI calls itself, as does a profiler */
+static PER_THREAD const word *outer_call; /* its arguments, on the stack */
+static PER_THREAD struct thread *own_thread;
 static PER_THREAD struct { const struct call *call; void *caller; } from_fortran;
 static char taken[MOST_THREADS];
 static int is_watching, open_instances;
@@ -21,6 +22,13 @@ struct visit {
     int suspect_count;
 };
 
+/* MPI calls itself, as do profilers and callbacks. Such a call lies below the outer one's visit on
+ * the stack. One that does not shows that an error handler has thrown out of the outer call. */
+static int is_nested(const word *arguments)
+{
+    return outer_call && (uintptr_t) arguments + sizeof(struct visit) < (uintptr_t) outer_call;
+}
+
 /* A function ignores the arguments that it does not have. mpi4py asks by calling whether an older
  * MPI has a function, so a missing one is no more than an error code. */
 static int go_on(struct wrapper *wrapper, const word *a)
@@ -34,7 +42,7 @@ static int go_on(struct wrapper *wrapper, const word *a)
 /* Open MPI's Fortran bindings call the PMPI_ names, whose caller is therefore not the user. */
 int note_fortran_caller(struct wrapper *wrapper, const word *arguments, void *caller)
 {
-    if (from_fortran.call || in_call)
+    if (from_fortran.call || is_nested(arguments))
         return go_on(wrapper, arguments);
     from_fortran.call = wrapper->call;
     from_fortran.caller = caller;
@@ -78,7 +86,20 @@ static struct thread *enter(struct visit *visit)
     visit->state.polling = visit->wrapper->call->kind == POLL;
     visit->state.since = visit->state.polling && thread->polling ? thread->since : now();
     *thread = visit->state;
-    return thread;
+    return own_thread = thread;
+}
+
+static moment leave(void)
+{
+    moment end = now();
+    if (!own_thread)
+        return end;
+    own_thread->until = end;
+    if (own_thread >= record->threads && own_thread < record->threads + MOST_THREADS)
+        __atomic_clear(taken + (own_thread - record->threads), __ATOMIC_RELEASE);
+    own_thread = NULL;
+    current_entry = NULL;
+    return end;
 }
 
 /* Makes the call. Sets `time` to how long MPI took.
@@ -98,14 +119,11 @@ static int make_call(struct visit *visit, number *time)
     }
     current_entry = visit->entry;
     int status = go_on(visit->wrapper, visit->arguments);
-    current_entry = NULL;
-    thread->until = now();
-    *time = thread->until - start;
-    idle_until = is_idle ? thread->until + SHORTEST_LAUNCH_NANOSECONDS : 0;
     if (call->flag && (status || *(int *) argument(visit->arguments, call->flag)))
         thread->polling = 0;
-    if (thread >= record->threads && thread < record->threads + MOST_THREADS)
-        __atomic_clear(taken + (thread - record->threads), __ATOMIC_RELEASE);
+    moment end = leave();
+    *time = end - start;
+    idle_until = is_idle ? end + SHORTEST_LAUNCH_NANOSECONDS : 0;
     return status;
 }
 
@@ -160,6 +178,18 @@ static void wait_for(struct thread *state, const struct request *request)
     add_peer(state, request->peers[1]);
 }
 
+static int has_ended(const struct call *call, const word *arguments, int index)
+{
+    const int *flag = argument(arguments, call->flag), *indices = argument(arguments, call->indices);
+    if (indices) {
+        for (int i = 0; i < *flag; i++)
+            if (indices[i] == index)
+                return 1;
+        return 0;
+    }
+    return (!flag || *flag) && (!call->index || *(int *) argument(arguments, call->index) == index);
+}
+
 /* It counts with the memory of its requests, and with the bytes of those that it starts or ends. */
 static int call_with_requests(struct visit *visit)
 {
@@ -173,7 +203,7 @@ static int call_with_requests(struct visit *visit)
     size_t bytes = 0;
     number time;
     for (int index = 0; index < length && count < MOST_HANDLES; index++) {
-        if (!find_request(handles[index], &request) || request.active == (call->kind == START))
+        if (!find_request(handles[index], &request) || !(request.active || call->kind == START))
             continue;
         held[count].handle = request.handle;
         held[count].bytes = request.buffers.bytes;
@@ -188,13 +218,11 @@ static int call_with_requests(struct visit *visit)
     if (!(visit->entry = entry_of(call, visit->caller, memory, traits)))
         return go_on(visit->wrapper, visit->arguments);
     int status = make_call(visit, &time);
-    /* Of several persistent requests it is not known which ended, so none counts as under way. */
-    int ends_persistent = call->kind != POLL || *(int *) argument(visit->arguments, call->flag);
-    for (int i = 0; i < count && !status; i++) {
+    for (int i = 0; i < count; i++) {
         if (handles[held[i].index] != held[i].handle)
             forget_request(held[i].handle);
-        else if (call->kind == START || call->kind == WAIT || (ends_persistent && count == 1))
-            set_request_active(held[i].handle, call->kind == START);
+        else if (status || has_ended(call, visit->arguments, held[i].index))
+            set_request_active(held[i].handle, call->kind == START && !status);
         else
             continue;
         bytes += held[i].bytes;
@@ -212,7 +240,7 @@ static int start_mpi(struct visit *visit)
         load_driver();
         start_heartbeat();
     }
-    if (!record || record->header.state > RUNNING)
+    if (!record)
         return go_on(visit->wrapper, visit->arguments);
     int status = call_with_buffers(visit);
     if (status)
@@ -222,7 +250,7 @@ static int start_mpi(struct visit *visit)
         void *context = note_context();
         record->header.context_at_init = context != NULL;
         prepare_for_races(context);
-        record->header.ready = now();
+        record->header.ready = record->header.ready ?: now();
         STORE(record->header.state, RUNNING);
         is_watching = 1;
     }
@@ -232,7 +260,10 @@ static int start_mpi(struct visit *visit)
 static int end_mpi(struct visit *visit)
 {
     int status = call_with_buffers(visit);
-    if (!status && !--open_instances) {
+    if (status)
+        return status;
+    note_mpi_ended(!strcmp(visit->wrapper->call->name, "MPI_Finalize"));
+    if (!--open_instances) {
         is_watching = 0;
         close_record(FINALIZED);
     }
@@ -248,28 +279,38 @@ static int dispatch(struct visit *visit)
     case FINALIZE: return end_mpi(visit);
     case ABORT: close_record(ABORTED); break;
     case ATTACH: note_attached_buffer(first); break;
-    case FREE_COMM:
     case FREE_REQUEST:
         if (first)
-            (call->kind == FREE_COMM ? forget_communicator : forget_request)(*first);
-        return call->kind == FREE_COMM ? call_with_buffers(visit) : go_on(visit->wrapper, visit->arguments);
+            forget_request(*first);
+        return go_on(visit->wrapper, visit->arguments);
     default: break;
     }
     return call->handle || call->handles ? call_with_requests(visit) : call_with_buffers(visit);
 }
 
-int watch_call(struct wrapper *wrapper, const word *arguments, void *caller)
+/* A function of its own, so that a nested call takes no room on the stack for a visit. */
+__attribute__((noinline)) static int visit_call(struct wrapper *wrapper, const word *arguments, void *caller)
 {
-    if (in_call || !(is_watching || wrapper->call->kind == INIT))
-        return go_on(wrapper, arguments);
     struct visit visit;
     visit.wrapper = wrapper;
     visit.arguments = arguments;
     visit.caller = from_fortran.call ? from_fortran.caller : caller;
     visit.state = (struct thread){0};
     visit.suspect_count = 0;
-    in_call = 1;
+    if (own_thread)
+        leave();
+    outer_call = arguments;
     int status = dispatch(&visit);
-    in_call = 0;
+    outer_call = NULL;
     return status;
+}
+
+int watch_call(struct wrapper *wrapper, const word *arguments, void *caller)
+{
+    /* Also when nested: a library may free its own communicator in an attribute's callback. */
+    if (wrapper->call->kind == FREE_COMM && arguments[0])
+        forget_communicator(*(word *) arguments[0]);
+    if (is_nested(arguments) || !(is_watching || wrapper->call->kind == INIT))
+        return go_on(wrapper, arguments);
+    return visit_call(wrapper, arguments, caller);
 }

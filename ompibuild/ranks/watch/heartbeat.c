@@ -69,12 +69,13 @@ static void *beat(void *unused)
         nanosleep(&(struct timespec){.tv_nsec = TICK_NANOSECONDS}, NULL);
         enum state state = LOAD(record->header.state);
         if (state > RUNNING)
-            return unused;
+            continue; /* A session may yet start. */
         record->header.last_seen = now();
         tick += state == RUNNING;
         if (tick && tick % (tick < EARLY_TICKS ? TICKS_A_SAMPLE : TICKS_A_LATE_SAMPLE) == 0)
             sample_threads(&cores);
     }
+    return unused;
 }
 
 /* With all signals blocked, so that none that is meant for the program comes to it. */

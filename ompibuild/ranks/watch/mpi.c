@@ -12,7 +12,7 @@ static struct {
     int (*Group_size)(word, int *), (*Group_free)(word *);
     int (*Group_translate_ranks)(word, int, const int *, word, int *);
     int (*Topo_test)(word, int *), (*Cartdim_get)(word, int *), (*Graph_neighbors_count)(word, int, int *);
-    int (*Dist_graph_neighbors_count)(word, int *, int *, int *);
+    int (*Dist_graph_neighbors_count)(word, int *, int *, int *), (*Cart_shift)(word, int, int, int *, int *);
 } ask;
 static struct communicator world, cached[CACHED_COMMUNICATORS];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -33,7 +33,7 @@ int load_mpi(void)
            && FIND(ask, Comm_group) && FIND(ask, Comm_remote_group) && FIND(ask, Comm_get_parent)
            && FIND(ask, Group_size) && FIND(ask, Group_free) && FIND(ask, Group_translate_ranks)
            && FIND(ask, Topo_test) && FIND(ask, Cartdim_get) && FIND(ask, Graph_neighbors_count)
-           && FIND(ask, Dist_graph_neighbors_count);
+           && FIND(ask, Dist_graph_neighbors_count) && FIND(ask, Cart_shift);
 #undef FIND
 }
 
@@ -58,6 +58,17 @@ void note_mpi_started(int has_world)
     record->header.rank = world.rank;
     record->header.size = world.size;
     record->header.spawned = parent != mpi.null_comm;
+}
+
+/* A session may follow, whose communicators can get the old addresses. */
+void note_mpi_ended(int had_world)
+{
+    if (had_world)
+        world = (struct communicator){0};
+    pthread_mutex_lock(&lock);
+    for (int i = 0; i < CACHED_COMMUNICATORS; i++)
+        cached[i].handle = NULL;
+    pthread_mutex_unlock(&lock);
 }
 
 static int ascending(const void *one, const void *other) { return *(const int *) one - *(const int *) other; }
@@ -156,12 +167,14 @@ int world_rank(const struct communicator *comm, int rank)
     return found;
 }
 
-int count_neighbours(word comm, enum blocks which)
+int count_neighbours(word comm, enum blocks which, int *has_null)
 {
     int topology = 0, sources = 0, targets = 0, other;
     ask.Topo_test(comm, &topology);
     if (topology == MPI_CART && !ask.Cartdim_get(comm, &other))
         sources = targets = 2 * other;
+    for (int axis = 0, before, after; axis < sources / 2 && !ask.Cart_shift(comm, axis, 1, &before, &after); axis++)
+        *has_null |= before == MPI_PROC_NULL || after == MPI_PROC_NULL;
     if (topology == MPI_GRAPH && !ask.Comm_rank(comm, &other) && !ask.Graph_neighbors_count(comm, other, &sources))
         targets = sources;
     if (topology == MPI_DIST_GRAPH)

@@ -84,10 +84,10 @@ static int await(int (*query)(void *), void *subject, moment deadline)
     return status;
 }
 
-/* A receive may name more bytes than its allocation has. */
+/* A receive may name more bytes than its allocation has. One that was freed has none. */
 static struct view view_of(const struct buffer *buffer, size_t room)
 {
-    size_t left = buffer->allocation.start + buffer->allocation.size - buffer->start;
+    size_t left = buffer->allocation.size ? buffer->allocation.start + buffer->allocation.size - buffer->start : 0;
     size_t span = buffer->span < left ? buffer->span : left;
     return span <= room ? (struct view){buffer->start, span, span, 1}
                         : (struct view){buffer->start, span, room / PIECES, PIECES};
@@ -109,7 +109,7 @@ static int take_snapshot(char *into, const struct suspect *suspects, int count, 
             char *to = into + i * room + piece * view.piece_bytes, *from = view.start + offset_of(&view, piece);
             if (suspects[i].buffer.allocation.memory == PINNED)
                 memcpy(to, from, view.piece_bytes);
-            else
+            else if (view.span)
                 failed |= cuda.cuMemcpyAsync(to, from, view.piece_bytes, stream);
         }
     }
@@ -158,10 +158,12 @@ static int was_written(const struct buffer *buffer, size_t room, const char *bef
 }
 
 /* False if the wait was given up. What changed until then is a race all the same. */
-static int look(const struct context *context, const struct suspect *suspects, int count, moment start)
+static int look(const struct context *context, struct suspect *suspects, int count, moment start)
 {
     size_t room = SNAPSHOT_BYTES / count;
     moment deadline = start + LONGEST_WAIT;
+    for (int i = 0; i < count; i++) /* A request's buffer was looked up long ago. */
+        suspects[i].buffer.allocation = allocation_at(suspects[i].buffer.start);
     if (!take_snapshot(snapshots, suspects, count, context->stream, deadline))
         return now() < deadline;
     int status = sees_all_streams() ? await(cuda.cuEventQuery, context->event, deadline)
@@ -192,7 +194,7 @@ static int is_due(const struct entry *entry, moment time)
 }
 
 /* False if the GPU was idle. */
-static int look_if_busy(struct entry *entry, void *handle, const struct suspect *suspects, int count)
+static int look_if_busy(struct entry *entry, void *handle, struct suspect *suspects, int count)
 {
     const struct context *context = set_up(handle);
     struct pace *pace = paces + (entry - record->entries);
@@ -218,7 +220,7 @@ static int look_if_busy(struct entry *entry, void *handle, const struct suspect 
 
 /* `entry` is the call that is being made. A thread does not wait for another's look.
  * True if the GPU was asked, and had nothing pending. */
-int look_for_races(struct entry *entry, const struct suspect *suspects, int count, moment time)
+int look_for_races(struct entry *entry, struct suspect *suspects, int count, moment time)
 {
     void *current = NULL, *handle = suspects[0].buffer.allocation.context;
     int is_idle = 0;

@@ -14,12 +14,12 @@ typedef int64_t moment; /* nanoseconds of the monotonic clock */
 
 enum state { STARTING, RUNNING, FINALIZED, EXITED, ABORTED };
 enum memory { NO_BUFFER, HOST, PINNED, DEVICE, MANAGED, POOL, VMM };
-enum kind { INIT, FINALIZE, ABORT, MESSAGE, EXCHANGE, COLLECTIVE, START, WAIT, WAIT_ANY, POLL,
+enum kind { INIT, FINALIZE, ABORT, MESSAGE, EXCHANGE, COLLECTIVE, START, WAIT, POLL,
             FREE_REQUEST, FREE_COMM, ATTACH, OTHER };
 /* What sets one use of a call apart from another. */
 enum trait { GAPS = 1, IN_PLACE = 2, LEADING_HOLE = 4, FROM_BOTTOM = 8, INTO_GPU = 16,
-             ATTACHED_GPU_BUFFER = 32, REAL16 = 64, SMALL_SUM = 128, MIXED_MEMORY = 256,
-             HOST_OPERATOR = 512, NON_BLOCKING = 1024 };
+             ATTACHED_GPU_BUFFER = 32, REAL16 = 64, MIXED_MEMORY = 128, HOST_OPERATOR = 256,
+             NON_BLOCKING = 512 };
 enum race { RACE_IN_INPUT = 1, RACE_IN_OUTPUT = 2, RACE_BEFORE_WAIT = 4 };
 enum { ANY_RANK = -1, NO_RANK = -2, UNKNOWN_RANK = -3 };
 

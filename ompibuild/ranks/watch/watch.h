@@ -37,14 +37,15 @@ static inline unsigned hash_of(uintptr_t value) { return value * 0x9E3779B97F4A7
 /* A row of calls.toml. Arguments are counted from 1, and 0 says that the call has none such. */
 enum access { READS = 1, WRITES = 2, UNCHECKED = 4 };
 enum blocks { ONE, RANKS, SOURCES, TARGETS };
+enum owner { ALL, ROOT, OTHERS };
 struct buffer_arguments {
-    char address, count, counts, displs, wide_displs, type, types, access, blocks, root_only;
+    char address, count, counts, displs, wide_displs, type, types, access, blocks, owner;
 };
 struct call {
     const char *name;
     enum kind kind;
     struct buffer_arguments buffers[2];
-    char to, from, tag, root, op, comm, request, persistent, handle, handles, length, flag;
+    char to, from, tag, root, op, comm, request, persistent, handle, handles, length, flag, index, indices;
 };
 
 static inline word argument(const word *arguments, char place) { return place ? arguments[place - 1] : NULL; }
@@ -76,10 +77,11 @@ extern struct mpi {
 } mpi;
 int load_mpi(void);
 void note_mpi_started(int has_world);
+void note_mpi_ended(int had_world);
 struct communicator communicator_of(word handle);
 void forget_communicator(word handle);
 int world_rank(const struct communicator *comm, int rank);
-int count_neighbours(word comm, enum blocks which);
+int count_neighbours(word comm, enum blocks which, int *has_null);
 
 /* driver.c */
 extern struct cuda {
@@ -150,10 +152,10 @@ void forget_request(word handle);
 int is_being_received(const struct buffer *buffer);
 
 /* races.c */
-enum { MOST_SUSPECTS = 16 };
+enum { MOST_SUSPECTS = 64 };
 struct suspect { struct buffer buffer; struct entry *entry; enum race race; };
 void prepare_for_races(void *context);
-int look_for_races(struct entry *entry, const struct suspect *suspects, int count, moment time);
+int look_for_races(struct entry *entry, struct suspect *suspects, int count, moment time);
 void count_capture(int change);
 
 #pragma GCC visibility pop

@@ -2,6 +2,7 @@
 
 import graphlib
 import itertools
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ _LONG_SECONDS = 1.0
 # A rank notes every 25 ms that it lives, and Open MPI 5 ends the others 250 ms after a crash.
 _FIRST_BY_SECONDS, _POLL_SECONDS, _ALIVE_SECONDS = 0.15, 0.3, 2.0
 _MOST_GROUPS, _MOST_IN_A_CYCLE, _MOST_UNFOLDED = 8, 6, 4
+_NEEDS_ALL = re.compile("MPI_I?(barrier|all(reduce|gather$|toall$)|finalize|comm_split)", re.I)
 _NETWORK = "`ompibuild verify --all-pairs` on these nodes finds a broken link"
 
 
@@ -44,8 +46,10 @@ class _Position:
 
     @property
     def is_sure(self) -> bool:
-        """Of several requests, it is not known which are still open."""
-        return bool(self.call and (self.call.collective or len(self.call.peers) == 1))
+        """Of several requests, some may be done. From most collectives, some ranks may be gone."""
+        if self.call and self.call.collective:
+            return bool(_NEEDS_ALL.match(_meeting(self.call)[0]))
+        return bool(self.call and len(self.call.peers) == 1)
 
 
 def stuck(job: Job, *, ended: bool) -> Iterator[WatchFinding]:
