@@ -327,7 +327,8 @@ def test_callbacks_exceptions_and_ignored_arguments_do_no_harm(gpu_job):
             MPI_Gatherv(&one, 1, MPI_INT, all, ignored, places, MPI_INT, 0, comm);
         }
         MPI_Errhandler thrower;
-        MPI_Comm_create_errhandler([](MPI_Comm *, int *, ...) { throw 1; }, &thrower);
+        struct Handler { static void fail(MPI_Comm *, int *, ...) { throw 1; } };
+        MPI_Comm_create_errhandler(Handler::fail, &thrower);
         MPI_Comm_set_errhandler(WORLD, thrower);
         try { MPI_Send(&one, 1, MPI_INT, 9, 0, WORLD); } catch (int) {}""")
     assert (job.returncode, job.summary["findings"]) == (0, [])
