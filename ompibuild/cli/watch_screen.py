@@ -35,12 +35,13 @@ def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(CALL_HEADINGS, *rows, strict=True)]
     for row in (CALL_HEADINGS, *rows) if rows else ():
         cells = zip(row, widths, CALL_HEADINGS, strict=True)
-        yield "  " + "  ".join(c.rjust(w) if h in _NUMBERS else c.ljust(w) for c, w, h in cells)
+        line = "  ".join(c.rjust(w) if h in _NUMBERS else c.ljust(w) for c, w, h in cells)
+        yield f"  {line}" + "  (sums over all ranks)" * (row is CALL_HEADINGS)
 
 
 def _findings(findings: Sequence[WatchFinding], width: int) -> Iterator[list[str]]:
     if not findings:
-        yield ["found nothing wrong"]
+        yield ["found nothing wrong between MPI_Init and MPI_Finalize"]
     for identifier in dict.fromkeys(finding.id for finding in findings):
         alike = [finding for finding in findings if finding.id == identifier]
         for finding in alike[:_MOST_OF_AN_ID]:

@@ -71,7 +71,7 @@ def _explain_folder(folder: Path, reporter: Reporter) -> list[Finding]:
         raise UsageError(
             f"found no log to read in {folder}",
             evidence=["a log's name ends in .out, .log, .err or .txt, or has no ending"],
-            fix="name the file itself",
+            fix="name the file itself; a watched job leaves records once its ranks call MPI_Init",
         )
     failures = (f for log in readable for f in log if f.kind in ("cause", UNKNOWN))
     if len(files := dict.fromkeys(Path(finding.file).name for finding in failures)) > 1:

@@ -68,6 +68,7 @@ watch_into() {
 take_folder() {
     case $1 in '' | -*) fail '--watch needs a folder' "$_rank_watch_example" 2 ;; esac
     [ ! -e "$1" ] || [ -d "$1" ] || fail "--watch needs a folder, and $1 is a file" "$_rank_watch_example" 2
+    case $1 in python | python[0-9]*) [ -d "$1" ] || fail "--watch needs a folder before $1" "$_rank_watch_example" 2 ;; esac
     _rank_folder=$1
 }
 

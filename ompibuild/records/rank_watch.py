@@ -177,6 +177,11 @@ class RankWatch:
         return (self.last_seen - self.ready) * NANOSECOND if self.ready else 0
 
     @property
+    def last_seen_at(self) -> float:
+        """The time of day, in seconds."""
+        return (self.epoch + self.last_seen) * NANOSECOND
+
+    @property
     def mpi_seconds(self) -> float:
         ended = sum(entry.time for entry in self.entries if entry.kind != Kind.INIT)
         going_on = sum(self.last_seen - call.since for call in self.threads if not call.until)

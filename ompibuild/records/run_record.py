@@ -101,7 +101,7 @@ def read_run(folder: Path) -> tuple[Path, RunRecord]:
             raise ValueError(f"it is not a plain file of at most {MAX_RUN_FILE_BYTES} bytes")
         return folder, read_record(file, RunRecord, newest=RUN_FORMAT)
     except OSError as error:
-        fix = "name a folder that install or verify wrote, such as logs/latest"
+        fix = "name a folder that install, verify or a watched job wrote, such as logs/latest"
         raise UsageError(message, evidence=[str(error)], fix=fix) from None
     except ValueError as error:
         fix = f"copy the run's folder again; `ompibuild explain {folder}` needs only its logs"

@@ -55,6 +55,7 @@ class WatchSummary:
     """`calls` has the longest first. `notes` say what could not be seen."""
 
     schema: int
+    started: str
     ranks: tuple[WatchedRank, ...]
     calls: tuple[WatchedCall, ...]
     findings: tuple[WatchFinding, ...]

@@ -26,11 +26,15 @@ class RecordFile(NamedTuple):
 
 @dataclass(frozen=True)
 class JobRecords:
-    """`unread` has, for each rank whose record is there and of no use, the reason."""
+    """`unread` has, for each rank whose record is there and of no use, the reason.
+
+    `started` is the time of day, in nanoseconds.
+    """
 
     ranks: list[RankWatch]
     size: int
     unread: dict[int, str]
+    started: int
     other_jobs: int
 
 
@@ -50,9 +54,9 @@ def record_files(folder: Path) -> list[RecordFile]:
 
 def read_latest_job(files: list[RecordFile]) -> JobRecords:
     """A job that another one spawned is passed over for its parent."""
-    jobs: dict[str, dict[int, Path]] = defaultdict(dict)
+    jobs: dict[str, dict[int, RecordFile]] = defaultdict(dict)
     for file in files:
-        jobs[file.job][file.rank] = file.path
+        jobs[file.job][file.rank] = file
     for job in dict.fromkeys(file.job for file in reversed(files)):
         records = _read(jobs[job], len(jobs) - 1)
         if not any(rank.spawned for rank in records.ranks):
@@ -60,11 +64,11 @@ def read_latest_job(files: list[RecordFile]) -> JobRecords:
     return records
 
 
-def _read(paths: dict[int, Path], other_jobs: int) -> JobRecords:
+def _read(files: dict[int, RecordFile], other_jobs: int) -> JobRecords:
     ranks, unread = [], {}
-    for number, path in sorted(paths.items()):
+    for number, file in sorted(files.items()):
         try:
-            rank = read_rank_watch(path)
+            rank = read_rank_watch(file.path)
         except OSError as error:
             unread[number] = str(error.strerror)
         except ValueError as error:
@@ -75,6 +79,7 @@ def _read(paths: dict[int, Path], other_jobs: int) -> JobRecords:
             else:
                 unread[number] = "it is damaged"
     # A launcher in a container gives each job one name, so the newest ranks tell the size.
-    newest = sorted(ranks, key=lambda rank: rank.epoch + rank.last_seen, reverse=True)
+    newest = sorted(ranks, key=lambda rank: rank.last_seen_at, reverse=True)
     size = next(iter(statistics.multimode(rank.size for rank in newest[:3])), 0)
-    return JobRecords([rank for rank in ranks if rank.size == size], size, unread, other_jobs)
+    ranks = [rank for rank in ranks if rank.size == size]
+    return JobRecords(ranks, size, unread, max(files.values()).started, other_jobs)

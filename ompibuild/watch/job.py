@@ -60,6 +60,7 @@ class Job:
     ranks: list[RankWatch]
     size: int
     sites: dict[Place, str]
+    is_running: bool
 
     @cached_property
     def calls(self) -> list[CallSite]:

@@ -1,12 +1,14 @@
 """From a folder of records to the job's summary."""
 
 import os
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime, timezone
 from pathlib import Path
 
 from ompibuild.errors import UsageError
-from ompibuild.records.rank_watch import Kind, RankWatch
+from ompibuild.records.rank_watch import NANOSECOND, Kind, RankWatch, State
 from ompibuild.records.reader import read_if_sound
 from ompibuild.records.runlog import LATEST
 from ompibuild.records.watch_summary import (
@@ -28,6 +30,8 @@ from ompibuild.watch.folder import RECORDS_FOLDER, JobRecords, read_latest_job, 
 from ompibuild.watch.job import CallSite, Job, ranks_text
 from ompibuild.watch.sites import Sites, name_sites
 
+_ALIVE_SECONDS = 2.0
+
 
 @dataclass(frozen=True)
 class _Numbered:
@@ -36,7 +40,7 @@ class _Numbered:
 
 def find_summary(folder: Path, env: Mapping[str, str]) -> WatchSummary | None:
     """None if no job was watched there. A saved one has the lines from before any rebuild."""
-    if folder.name == WATCH_FILE:
+    if folder.name == WATCH_FILE or (folder.suffix == ".watch" and folder.is_file()):
         folder = folder.parent
     for place in (folder, folder / LATEST):
         if saved := _saved(place / WATCH_FILE):
@@ -69,20 +73,24 @@ def summarize(folder: Path, env: Mapping[str, str], *, ended: bool) -> WatchSumm
             fix="copy the folder again, or repeat the job; for newer records, upgrade ompibuild",
         )
     sites = name_sites((entry.place for rank in records.ranks for entry in rank.entries), env)
-    job = Job(records.ranks, records.size, sites.names)
+    seen = (rank.last_seen_at for rank in records.ranks if rank.state <= State.RUNNING)
+    is_running = not ended and time.time() - max(seen, default=0) < _ALIVE_SECONDS
+    job = Job(records.ranks, records.size, sites.names, is_running)
+    started = datetime.fromtimestamp(records.started * NANOSECOND, timezone.utc)
     # Nobody can shorten these two, and they would head every short job's list.
     calls = (call for call in job.calls if call.sums.kind not in (Kind.INIT, Kind.FINALIZE))
     return WatchSummary(
         WATCH_SCHEMA,
+        started.isoformat(timespec="seconds"),
         tuple(map(_rank_row, job.ranks)),
         tuple(map(_call_row, calls)),
-        _findings(job, ended=ended),
+        _findings(job),
         tuple(_notes(records, job, sites)),
     )
 
 
-def _findings(job: Job, *, ended: bool) -> tuple[WatchFinding, ...]:
-    ending, crowds = list(stuck(job, ended=ended)), list(few_cores(job))
+def _findings(job: Job) -> tuple[WatchFinding, ...]:
+    ending, crowds = list(stuck(job)), list(few_cores(job))
     is_stuck = any(finding.status == "fail" for finding in ending)
     return (
         *known_faults(job),
@@ -107,6 +115,8 @@ def _call_row(call: CallSite) -> WatchedCall:
 
 
 def _notes(records: JobRecords, job: Job, sites: Sites) -> Iterator[str]:
+    if job.is_running:
+        yield "The job is still running."
     for reason in sorted(set(records.unread.values())):
         ranks = ranks_text(rank for rank, why in records.unread.items() if why == reason)
         yield f"The record of {ranks} is left out: {reason}."

@@ -15,7 +15,8 @@ def overview(summary: WatchSummary) -> str:
     seconds = max((rank.seconds for rank in ranks), default=0)
     share = sum(rank.mpi_seconds for rank in ranks) / (sum(rank.seconds for rank in ranks) or 1)
     took = f"{duration_text(seconds)}, {share:.0%} of it in MPI"
-    return f"watched {counted(len(ranks), 'rank')} on {hosts} for {took}"
+    started = summary.started.replace("T", " ").replace("+00:00", " UTC")
+    return f"watched {counted(len(ranks), 'rank')} on {hosts} from {started} for {took}"
 
 
 def places(summary: WatchSummary) -> list[tuple[str, str, str, str]]:

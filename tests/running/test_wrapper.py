@@ -63,7 +63,14 @@ def test_each_rank_can_have_its_own_gpu_first_and_see_all(wrapper, env, tmp_path
 
 
 @pytest.mark.parametrize(
-    "words", [[], ["--own-gpus", "true"], ["--watch"], ["--watch", sys.executable, "app.py"]]
+    "words",
+    [
+        [],
+        ["--own-gpus", "true"],
+        ["--watch"],
+        ["--watch", "python3", "app.py"],
+        ["--watch", sys.executable, "app.py"],
+    ],
 )
 def test_bad_usage_has_a_fix(wrapper, env, words):
     result = run(wrapper, *words, env=env)

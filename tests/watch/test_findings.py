@@ -163,14 +163,35 @@ def test_a_wait_for_several_requests_proves_no_cycle(tmp_path):
     [
         ({"last_seen": 10 * SECOND}, "Rank 3 died first, outside MPI."),
         ({"last_seen": 10 * SECOND, "state": State.EXITED}, "Rank 3 exited without MPI_Finalize."),
-        ({"last_seen": 10 * SECOND, "state": State.ABORTED}, "Rank 3 called MPI_Abort."),
+        ({"last_seen": 10 * SECOND, "state": State.ABORTED}, "Rank 3 ended the job for an error"),
     ],
 )
 def test_the_rank_that_ended_the_job_is_named(tmp_path, last, words):
     for rank in range(3):
         write_rank(tmp_path, rank, 4, [call("MPI_Barrier", 30)], WORLD)
     write_rank(tmp_path, 3, 4, [call("MPI_Bcast", 20)], {"until": 3 * SECOND}, **last)
-    assert the_one(tmp_path, "stuck").startswith(f"app.py:20 {words}")
+    assert the_one(tmp_path, "stuck").startswith(f" {words}")
+
+
+@pytest.mark.parametrize("state", [State.RUNNING, State.FINALIZED])
+def test_a_rank_that_went_on_to_finalize_is_not_called_slow(tmp_path, state):
+    pair = {**WORLD, "members": "0:1:1"}
+    write_rank(tmp_path, 0, 2, [call("MPI_Bcast", 30)], pair)
+    write_rank(tmp_path, 1, 2, [call("MPI_Finalize", kind=Kind.FINALIZE)], pair, state=state)
+    words = the_one(tmp_path, "stuck")
+    assert words.startswith("app.py:30 Rank 1 went on to MPI_Finalize") and "-m mpi4py" in words
+
+
+def test_ranks_that_poll_may_be_at_work_or_have_crashed(tmp_path):
+    def write(rank, end):
+        polling = {"peers": [1 - rank], "polling": 1, "until": end - 1000}
+        write_rank(tmp_path, rank, 2, [call("MPI_Iprobe")], polling, last_seen=end)
+
+    write(0, 11 * SECOND)
+    write(1, 11 * SECOND)
+    assert [finding.status for finding in summary_of(tmp_path).findings] == ["warn"]
+    write(1, 10 * SECOND)
+    assert "Rank 1 died first, outside MPI." in the_one(tmp_path, "stuck")
 
 
 def test_a_sound_job_that_was_stopped_is_only_a_warning(tmp_path):

@@ -175,6 +175,29 @@ def test_waits_are_told_in_world_ranks_through_polls_and_other_communicators(pyt
     assert "rank 2: in MPI_Test at app.py:5 on MPI_Irecv at app.py:4" in stuck["detail"]
 
 
+def test_a_fatal_error_of_mpi_has_its_line(python):
+    job = python(
+        "world.Set_errhandler(MPI.ERRORS_ARE_FATAL)\n"
+        "world.Recv(bytearray(1), 0) if world.rank else world.Ssend(bytearray(9), 1)\n"
+        "world.Barrier()"
+    )
+    (found,) = job.summary["findings"]
+    assert (found["status"], found["site"]) == ("fail", "app.py:3")
+    assert found["detail"].startswith("Rank 1 ended the job for an error in MPI_Recv.")
+
+
+@pytest.mark.stress
+def test_a_thread_that_waits_beside_a_busy_one_is_no_deadlock(python):
+    job = python(
+        "import os, threading\n"
+        "listen = lambda: world.Recv(bytearray(1), 1 - world.rank)\n"
+        "threading.Thread(target=listen, daemon=True).start()\n"
+        "while True: world.Barrier(); time.sleep(0.01)",
+        blocked=2,
+    )
+    assert [each["status"] for each in job.summary["findings"] if each["id"] == "stuck"] == ["warn"]
+
+
 def test_a_program_without_mpi_is_told_so(watch, distro_prefix, env):
     job = watch(distro_prefix, env, "sh", "-c", "exit 3")
     assert job.returncode == 3 and "no rank left a record" in job.errors

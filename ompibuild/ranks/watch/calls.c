@@ -305,6 +305,15 @@ __attribute__((noinline)) static int visit_call(struct wrapper *wrapper, const w
     return status;
 }
 
+/* Open MPI's own way out after a fatal error. It ends all ranks at once, so none would stand out. */
+EXPORTED int ompi_mpi_abort(word comm, word code)
+{
+    static struct wrapper wrapper = {.symbol = "ompi_mpi_abort"};
+    if (record && record->header.state <= RUNNING)
+        close_record(ABORTED);
+    return go_on(&wrapper, (word[MOST_ARGUMENTS]){comm, code});
+}
+
 int watch_call(struct wrapper *wrapper, const word *arguments, void *caller)
 {
     /* Also when nested: a library may free its own communicator in an attribute's callback. */
