@@ -55,6 +55,13 @@ def test_the_readme_quotes_the_sample_runs_checks():
         assert checks[name]["detail"].startswith(detail)
 
 
+@pytest.mark.parametrize("page", ["README.md", "examples/5-faults/README.md"])
+def test_the_quoted_finding_names_the_line_of_the_send(page):
+    (line,) = re.findall(r"early_send\.cu:(\d+)", (CHECKOUT / page).read_text())
+    source = (CHECKOUT / "examples/5-faults/early_send.cu").read_text().splitlines()
+    assert "MPI_Send(" in source[int(line) - 1]
+
+
 def test_explain_finds_nothing_in_the_good_run_and_the_cause_in_the_bad_one(ompibuild):
     def findings(path):
         return json.loads(ompibuild("explain", "--json", path).stdout)["findings"]

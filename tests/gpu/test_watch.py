@@ -78,9 +78,7 @@ world.Allreduce(cupy.from_dlpack(jax.numpy.ones(4).block_until_ready()), cupy.em
 }
 
 
-@pytest.mark.parametrize(
-    ("name", "memory"), [("torch", "vmm"), ("cupy", "pool"), ("jax", "device")]
-)
+@pytest.mark.parametrize(("name", "memory"), [("torch", "vmm"), ("cupy", "pool"), ("jax", "vmm")])
 def test_frameworks_and_their_memory(student, name, memory):
     pytest.importorskip(name)
     lines = ["from mpi4py import MPI; world = MPI.COMM_WORLD", *IN_FRAMEWORKS[name].splitlines()]

@@ -129,7 +129,7 @@ EXPECTED = {
     "ompibuild arch": Expected([r"code=sm_\d+"]),
     RUN + "build/early_send": Expected([r"got 0: WRONG$"], status=1),
     "ompibuild run -n 2 --watch -- build/early_send": Expected(
-        [r"(\d+) and got \1: right$", r"^fail  missing-sync at early_send\.cu:13$"]
+        [r"(\d+) and got \1: right$", r"^fail  missing-sync at early_send\.cu:12$"]
     ),
     RUN + "env CUDA_LAUNCH_BLOCKING=1 build/early_send": Expected([r"(\d+) and got \1: right$"]),
     "build/race": Expected([r"^3[0-3] of 64 numbers are wrong$"], status=1),
