@@ -148,7 +148,8 @@ class _Installation:
             else:
                 build = self._reuse_or_build(origin)
             found = self._as_built(found, build)
-            own_files = lacking_files(self.root, build, found, self.env, self.reporter)
+            cache = found.cache if found and not self.options.no_cache else None
+            own_files = lacking_files(self.root, build, found, self.env, self.reporter, cache)
             for name, file in own_files.items():
                 file.write(self.root / name)
             report = self._place_and_verify(build)

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from ompibuild.build.choices import BuildChoices
-from ompibuild.errors import MissingError
+from ompibuild.errors import MissingError, OmpibuildError
 from ompibuild.events import Reporter
 from ompibuild.installer.migration.recipe import recipe_of_manifest
 from ompibuild.installer.recipes.describing import PATCH_FOLDER, recipe_of_choices
@@ -14,7 +15,7 @@ from ompibuild.prefix.rewrite import NewFile
 from ompibuild.prefix.transaction import content_id
 from ompibuild.ranks import RANKS_FOLDER
 from ompibuild.records.manifest import RECIPE_PATH, WRAPPER_PATH, Build, read_manifest
-from ompibuild.running.preload import CONTEXT, WATCH, compile_library
+from ompibuild.running.preload import CONTEXT, WATCH, Library, compile_library, obtain_library
 from ompibuild.watch.known_faults import FAULTS_FILE, known_faults_text
 
 LIBRARY_PATH = "lib/libompibuild-rank.so"
@@ -23,7 +24,12 @@ FAULTS_PATH = f"share/ompibuild/{FAULTS_FILE}"
 
 
 def lacking_files(
-    root: Path, build: Build, found: BuildChoices | None, env: Mapping[str, str], reporter: Reporter
+    root: Path,
+    build: Build,
+    found: BuildChoices | None,
+    env: Mapping[str, str],
+    reporter: Reporter,
+    cache: Path | None = None,
 ) -> dict[str, NewFile]:
     """Those that the install or the stage in `root` has not. A pack may bring its own."""
     files = {}
@@ -35,7 +41,7 @@ def lacking_files(
             files[str(name)] = NewFile(os.fsencode(patch.text))
     if not os.path.lexists(root / WATCH_LIBRARY_PATH) and _may_write_wrapper(root):
         try:
-            files |= _wrapper_files(build, env)
+            files |= _wrapper_files(build, env, cache)
         except MissingError as error:
             fix = "install gcc, and repeat this command"
             lacks = "no --watch in" if (root / WRAPPER_PATH).exists() else "no"
@@ -54,10 +60,17 @@ def _may_write_wrapper(root: Path) -> bool:
     )
 
 
-def _wrapper_files(build: Build, env: Mapping[str, str]) -> dict[str, NewFile]:
+def _wrapper_files(build: Build, env: Mapping[str, str], cache: Path | None) -> dict[str, NewFile]:
+    def compiled(library: Library) -> NewFile:
+        """Compiling would be a third of a repeat install. A cache that fails only costs that."""
+        if cache:
+            with suppress(OmpibuildError):
+                return NewFile(obtain_library(library, cache, env).read_bytes(), 0o755)
+        return NewFile(compile_library(library, env), 0o755)
+
     return {
-        LIBRARY_PATH: NewFile(compile_library(CONTEXT, env), 0o755),
-        WATCH_LIBRARY_PATH: NewFile(compile_library(WATCH, env), 0o755),
+        LIBRARY_PATH: compiled(CONTEXT),
+        WATCH_LIBRARY_PATH: compiled(WATCH),
         FAULTS_PATH: NewFile(known_faults_text(build.version, build.builtin_patches).encode()),
         WRAPPER_PATH: NewFile((RANKS_FOLDER / "ompibuild-rank.sh").read_bytes(), 0o755),
     }
