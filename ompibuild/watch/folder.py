@@ -46,8 +46,8 @@ def record_files(folder: Path) -> list[RecordFile]:
     except OSError:
         return []
     if len(entries) > MAX_FILES:
-        message = f"{folder} holds more than {MAX_FILES:,} files"
-        raise UsageError(message, fix="give each watched job a folder of its own")
+        message = f"{folder} holds more than {MAX_FILES} files"
+        raise UsageError(message, fix="name the log itself, or a smaller folder")
     names = (_NAME.fullmatch(entry.name) for entry in entries if os.path.isfile(entry))  # noqa: PTH113 (never raises)
     return sorted(RecordFile(int(m[3], 16), int(m[1]), m[2], folder / m[0]) for m in names if m)
 
