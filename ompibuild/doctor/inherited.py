@@ -7,13 +7,13 @@ from pathlib import Path
 from ompibuild.elf.loader import library_path
 from ompibuild.machine.driver import check_no_stub
 from ompibuild.machine.layouts import is_file, newest_first
-from ompibuild.openmpi.transports import switches_off
 from ompibuild.records.check import Check
 from ompibuild.support.fix_commands import off_library_path
 
 _MCA_PREFIXES = ("OMPI_MCA_", "PMIX_MCA_", "PRTE_MCA_", "UCX_", "UCC_")
 _REDIRECTS = ("OPAL_PREFIX", "OPAL_DESTDIR", "PMIX_PREFIX", "PRTE_PREFIX")
 _SWITCHES = ("opal_cuda_support", "mpi_cuda_support", "btl_smcuda_use_cuda_ipc")
+_OFF = ("0", "false", "f", "no", "n", "disabled")
 # Variables that select components, and the component that GPU buffers need of each.
 _SELECTIONS = {
     "OMPI_MCA_accelerator": {"cuda"},
@@ -71,7 +71,7 @@ def mca_variables(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def _harm(name: str, value: str) -> str:
-    if name.removeprefix("OMPI_MCA_") in _SWITCHES and switches_off(value):
+    if name.removeprefix("OMPI_MCA_") in _SWITCHES and value.lower() in _OFF:
         return "switches a GPU path off"
     if name in _REDIRECTS or name == "OMPI_MCA_mca_base_component_path":
         return "sends every Open MPI to one install's files"
