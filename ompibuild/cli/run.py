@@ -22,8 +22,9 @@ from ompibuild.support.folders import cache_dir
 from ompibuild.support.process import Command, shell_line
 from ompibuild.support.values import positive_int
 
-_OURS_WITH_VALUE = ("prefix", "n", "np", "cache-dir", "log-dir", "launcher")
-_FOR_THE_WHOLE_JOB = ("watch", "no-context", "own-gpu", "mps", "dry-run", *_OURS_WITH_VALUE[3:])
+_FOR_THE_JOB_WITH_VALUE = ("cache-dir", "log-dir", "launcher")
+_OURS_WITH_VALUE = ("prefix", "n", "np", *_FOR_THE_JOB_WITH_VALUE)
+_FOR_THE_WHOLE_JOB = ("watch", "no-context", "own-gpu", "mps", "dry-run", *_FOR_THE_JOB_WITH_VALUE)
 _OURS = (*_OURS_WITH_VALUE, *_FOR_THE_WHOLE_JOB, "h", "help")
 
 

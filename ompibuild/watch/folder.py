@@ -48,8 +48,9 @@ def record_files(folder: Path) -> list[RecordFile]:
     if len(entries) > MAX_FILES:
         message = f"{folder} holds more than {MAX_FILES} files"
         raise UsageError(message, fix="name the log itself, or a smaller folder")
-    names = (_NAME.fullmatch(entry.name) for entry in entries if os.path.isfile(entry))  # noqa: PTH113 (never raises)
-    return sorted(RecordFile(int(m[3], 16), int(m[1]), m[2], folder / m[0]) for m in names if m)
+    names = filter(None, (_NAME.fullmatch(entry.name) for entry in entries))
+    files = (RecordFile(int(m[3], 16), int(m[1]), m[2], folder / m[0]) for m in names)
+    return sorted(file for file in files if os.path.isfile(file.path))  # noqa: PTH113 (never raises)
 
 
 def read_latest_job(files: list[RecordFile]) -> JobRecords:

@@ -4,19 +4,16 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ompibuild.checks.advice import upgrade_fix
 from ompibuild.checks.calls.findings import problems
-from ompibuild.checks.calls.rows import CALLS, route_of_calls
-from ompibuild.checks.facts import OMPI_INFO
+from ompibuild.checks.calls.rows import CALLS, known_faults_of
 from ompibuild.checks.row import Row
 from ompibuild.checks.subject import Subject
 from ompibuild.elf.loader import resolve_all
 from ompibuild.elf.symbols import dynamic_symbols
-from ompibuild.openmpi.calls import CallFault, call_faults
+from ompibuild.openmpi.calls import CallFault
 from ompibuild.records.call_result import BROKEN, CallResult
 from ompibuild.records.check import Check
 from ompibuild.support.fix_commands import either
-from ompibuild.support.lists import first_names
 from ompibuild.support.units import counted
 
 ID = "binary-calls"
@@ -55,16 +52,12 @@ def _untried_faults(
         settled = {cell.call for cell in tried if fault.covers(cell)}
         if calls := sorted(call for call in used - settled if fault.is_in(call)):
             fix = either(mend, fault.way_round) or "avoid that use of the call"
-            yield Check(ID, "warn", f"{first_names(calls, len(calls))}: {fault.problem}", fix)
+            yield Check(ID, "warn", f"{', '.join(calls)}: {fault.problem}", fix)
 
 
 @Row(ID, needs="host-pingpong", when=lambda s: bool(s.binary) and s.has_libmpi, shown=True)
 def binary_calls(s: Subject) -> Check:
     assert s.binary
-    info, trial = s[OMPI_INFO], s.get(CALLS)
-    patches = s.build.builtin_patches if s.build else ()
-    faults = call_faults(
-        info.version, route_of_calls(s), patches, ucc=info.is_on("coll_ucc_enable")
-    )
+    known, trial = known_faults_of(s), s.get(CALLS)
     used, cells = mpi_calls_of(s.binary, s.env), trial.results if trial else []
-    return check_calls_in(s.binary.name, used, cells, faults, upgrade_fix(s))
+    return check_calls_in(s.binary.name, used, cells, known.faults, known.upgrade_fix)

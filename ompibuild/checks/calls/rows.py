@@ -35,11 +35,9 @@ def route_of_calls(s: Subject) -> Route:
     return "ucx-tcp" if any("tcp" in transports_of(run, link).ucx for link in links) else "ucx"
 
 
-def _try_calls(s: Subject) -> "CallTrial":
-    from ompibuild.checks.calls.trial import CallTrial
-
+def known_faults_of(s: Subject) -> KnownFaults:
     no_cuda = lacking_module(s[HOST_PINGPONG], "cuda") if under_ucx(s) else None
-    known = KnownFaults(
+    return KnownFaults(
         s[OMPI_INFO].version,
         route_of_calls(s),
         upgrade_fix(s),
@@ -47,6 +45,12 @@ def _try_calls(s: Subject) -> "CallTrial":
         ucc=s[OMPI_INFO].is_on("coll_ucc_enable"),
         cuda_module_fix=no_cuda.fix if no_cuda else "",
     )
+
+
+def _try_calls(s: Subject) -> "CallTrial":
+    from ompibuild.checks.calls.trial import CallTrial
+
+    known = known_faults_of(s)
     if s.passed("gpu-pingpong"):
         return CallTrial(s.session, known, s[GPU_PINGPONG], exclusive=gpus_are_exclusive(s))
     return CallTrial(s.session, known, None, exclusive=False)
