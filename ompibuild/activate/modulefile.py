@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ompibuild.activate.variables import variables_for
 from ompibuild.errors import UsageError
-from ompibuild.machine.modules import MODULEFILE_MARKER, modules_needed, mpi_module_names
+from ompibuild.machine.modules import MODULEFILE_MARKER, modules_for_users, mpi_module_names
 from ompibuild.prefix.transaction import make_folders
 from ompibuild.records.manifest import WRAPPER_PATH, read_manifest
 from ompibuild.support.files import claim_output, write_text
@@ -47,7 +47,7 @@ def write_modulefile(prefix: Path, output: Path, file_format: str, env: Mapping[
         marker=MODULEFILE_MARKER,
         variables=variables_for(prefix, env),
         advice=_WRAPPER_ADVICE if (prefix / WRAPPER_PATH).is_file() else (),  # for `module help`
-        needs=modules_needed(prefix),  # to load with it, in order
+        needs=modules_for_users(prefix),  # to load with it, in order
         summary=_summary(prefix),
         conflicts=mpi_module_names(),
         quote=_QUOTES[file_format],

@@ -4,17 +4,25 @@ There is no LD_LIBRARY_PATH among them. Programs find the libraries by their run
 loader's path the bundled libevent and hwloc would shadow the system's for every program.
 """
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from ompibuild.activate.commands import (
+    COMMANDS_FOLDER,
+    LIBRARIES_VARIABLE,
+    PYTHON_VARIABLE,
+    python_library_folders,
+)
 from ompibuild.errors import UsageError
 from ompibuild.openmpi.layout import libmpi_of
 from ompibuild.openmpi.moved_folders import USUAL, misleading_variables
 from ompibuild.records.manifest import MANIFEST_PATH, PKGCONFIG_PATH
 
 SYSTEM_PREFIX = Path("/usr")
+MPI4PY_ABI = "MPI4PY_MPIABI"
 _OWN_STUB = "share/ompibuild/stubs/libcuda.so"
 
 
@@ -40,11 +48,22 @@ def variables_for(prefix: Path, env: Mapping[str, str]) -> list[Variable]:
     return [
         *_search_lists(prefix),
         *_lists_for_stub(prefix / _OWN_STUB),
+        *_commands(env),
         Variable("MPI_HOME", "set", str(prefix)),
         Variable("MPI4PY_LIBMPI", "set", str(libmpi)),
         # While this is set, mpi4py ignores MPI4PY_LIBMPI.
-        Variable("MPI4PY_MPIABI", "unset"),
+        Variable(MPI4PY_ABI, "unset"),
         *(Variable(name, "unset") for name in dict.fromkeys(misleading)),
+    ]
+
+
+def _commands(env: Mapping[str, str]) -> list[Variable]:
+    """At the end of PATH, so that a user's own ompibuild wins."""
+    folders = ":".join(python_library_folders(env))
+    return [
+        Variable("PATH", "append", str(COMMANDS_FOLDER)),
+        Variable(PYTHON_VARIABLE, "set", sys.executable),
+        *([Variable(LIBRARIES_VARIABLE, "set", folders)] if folders else []),
     ]
 
 

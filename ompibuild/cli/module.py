@@ -3,6 +3,7 @@
 import argparse
 import shlex
 
+from ompibuild.activate.commands import out_of_others_reach
 from ompibuild.activate.modulefile import FORMATS, write_modulefile
 from ompibuild.cli.arguments import add, add_prefix
 from ompibuild.cli.context import Context
@@ -24,7 +25,9 @@ def run(args: argparse.Namespace, context: Context) -> int:
     write_modulefile(prefix, output, file_format, context.env)
     print(f"wrote {output}")
     context.reporter.warn_of(
-        without_cuda(prefix, context.env), without_fortran(prefix, context.env)
+        without_cuda(prefix, context.env),
+        without_fortran(prefix, context.env),
+        out_of_others_reach(prefix),
     )
     if file_format == format_by_name:
         name = f"{output.parent.name}/{output.name.removesuffix('.lua')}"

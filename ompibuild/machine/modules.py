@@ -63,6 +63,11 @@ def modules_needed(prefix: Path) -> list[str]:
     return needed
 
 
+def modules_for_users(prefix: Path) -> list[str]:
+    """Without the Python that ran the build, which would displace a user's own."""
+    return [name for name in modules_needed(prefix) if not _is_kind(name, "python")]
+
+
 def _opening_our_tree(env: Mapping[str, str]) -> list[str]:
     """The loaded modules without which, in a hierarchy, ompibuild's module would be gone."""
     opening: list[str] = []
@@ -79,7 +84,7 @@ def compare_with_build(prefix: Path, env: Mapping[str, str]) -> Check | None:
     try:
         if not read_manifest(prefix):
             return None
-        needed = modules_needed(prefix)
+        needed = modules_for_users(prefix)
     except UsageError as error:
         return Check("modules", "warn", error.message, error.fix)
     loaded = loaded_modules(env)

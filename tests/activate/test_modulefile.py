@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from ompibuild.activate.commands import COMMANDS_FOLDER
 from ompibuild.machine.modules import compare_with_build, loaded_modules
 from tests.standin.prefixes import ODD_NAME, make_prefix, write_manifest, write_site_modules
 
@@ -51,7 +52,7 @@ def test_loads_the_builds_modules_and_unloads_without_a_trace(write, after, env,
     write(prefix)
     loaded = after(f"unset MANPATH; module load {OURS}")
     assert loaded["LOADEDMODULES"].split(":") == [*BUILT_WITH, OURS]
-    assert loaded["PATH"] == f"{prefix}/bin:{env['PATH']}"
+    assert loaded["PATH"] == f"{prefix}/bin:{env['PATH']}:{COMMANDS_FOLDER}"
     assert loaded["MANPATH"].split(":")[0] == f"{prefix}/share/man"
     assert "" in loaded["MANPATH"].split(":")
     assert loaded["PKG_CONFIG_PATH"] == f"{prefix}/share/ompibuild/pkgconfig"
@@ -71,7 +72,7 @@ def test_it_offers_our_stub_last(write, after, env, tmp_path):
     (stubs / "libcuda.so").touch()
     write(prefix)
     loaded = after(f"export LIBRARY_PATH=/mine; module load {OURS}")
-    assert loaded["PATH"] == f"{prefix}/bin:{env['PATH']}:{stubs.parent}"
+    assert loaded["PATH"] == f"{prefix}/bin:{env['PATH']}:{stubs.parent}:{COMMANDS_FOLDER}"
     assert loaded["LIBRARY_PATH"] == f"/mine:{stubs}" and "LD_LIBRARY_PATH" not in loaded
 
 
@@ -171,3 +172,12 @@ def test_its_folders_are_readable_whatever_the_umask(ompibuild, tmp_path):
     ompibuild("module", "--prefix", make_prefix(tmp_path / "mpi"), "--output", "a/b/1", umask=0o077)
     modes = [(tmp_path / name).stat().st_mode & 0o777 for name in ("a", "a/b", "a/b/1")]
     assert modes == [0o755, 0o755, 0o644]
+
+
+def test_the_builds_python_does_not_displace_the_users(write, after, modules, tmp_path):
+    write_site_modules(modules, "Python/3.11", "Python/3.9")
+    prefix = make_prefix(tmp_path / "mpi", modules=[*BUILT_WITH, "Python/3.11"])
+    write(prefix)
+    loaded = after(f"module load Python/3.9 {OURS} && ompibuild --version >&2 && export RAN=yes")
+    assert loaded["LOADEDMODULES"].split(":") == ["Python/3.9", *BUILT_WITH, OURS]
+    assert loaded["RAN"] and compare_with_build(prefix, loaded) is None

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from ompibuild.activate.commands import COMMANDS_FOLDER
 from ompibuild.activate.shell import shell_setup
 from ompibuild.activate.variables import variables_for
 from tests.standin.prefixes import ODD_NAME, make_prefix
@@ -48,7 +49,8 @@ def test_sets_exactly_the_installs_variables(evaluate, env, tmp_path, name, time
     before, after = evaluate(), evaluate(*[prefix] * times)
     changed = {name: value for name, value in after.items() if before.get(name) != value}
     assert changed == {
-        "PATH": f"{prefix}/bin:{env['PATH']}",
+        "PATH": f"{prefix}/bin:{env['PATH']}:{COMMANDS_FOLDER}",
+        "OMPIBUILD_PYTHON": sys.executable,
         "MANPATH": f"{prefix}/share/man:",
         "PKG_CONFIG_PATH": f"{prefix}/share/ompibuild/pkgconfig",
         "MPI_HOME": str(prefix),
@@ -71,7 +73,7 @@ def test_our_stub_comes_last_and_never_reaches_the_loader(evaluate, env, tmp_pat
     (stubs := prefix / "share/ompibuild/stubs").mkdir()
     (stubs / "libcuda.so").touch()
     after = evaluate(prefix, prefix)
-    assert after["PATH"] == f"{prefix}/bin:{env['PATH']}:{stubs.parent}"
+    assert after["PATH"] == f"{prefix}/bin:{env['PATH']}:{stubs.parent}:{COMMANDS_FOLDER}"
     assert after["LIBRARY_PATH"] == str(stubs) and "LD_LIBRARY_PATH" not in after
     assert evaluate(prefix, prefix, LIBRARY_PATH="/a  b")["LIBRARY_PATH"] == f"/a  b:{stubs}"
 
