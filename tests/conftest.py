@@ -70,7 +70,7 @@ def ompibuild(env, tmp_path):
 @pytest.fixture(scope="session")
 def default_build():
     """Open MPI 5.0.7 with our patches and the prebuilt UCX, built into .real/ on first use."""
-    return RealBuild("default", "--relocatable").finished()
+    return RealBuild("default").finished()
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from ompibuild.build.spec import BuildSpec
+from ompibuild.build.spec import PADDED_PREFIX, BuildSpec
 from ompibuild.errors import UsageError
 from ompibuild.events import Reporter
 from ompibuild.prefix.needs import what_lacks
@@ -40,10 +40,15 @@ def packs_of(cache: Path, key: str) -> list[Path]:
     return sorted(_folder(cache).glob(f"{key}-*.pack"))
 
 
+def _padded_pack(cache: Path, key: str) -> Path:
+    return _folder(cache) / f"{key}-{fingerprint(PADDED_PREFIX)}.pack"
+
+
 def usable_packs(
-    cache: Path, spec: BuildSpec, env: Mapping[str, str], reporter: Reporter
+    cache: Path, spec: BuildSpec, env: Mapping[str, str], reporter: Reporter, *, relocatable: bool
 ) -> Iterator[Pack]:
-    for path in packs_of(cache, spec.key):
+    """Today's first. With `relocatable`, none that an earlier release made for one prefix."""
+    for path in sorted(packs_of(cache, spec.key), key=_padded_pack(cache, spec.key).__ne__):
         try:
             pack = read_pack(path)
             check_fits(pack.sites, spec.prefix)
@@ -52,12 +57,12 @@ def usable_packs(
             continue
         if lacking := what_lacks(pack.build, pack.needs, env):
             reporter.note(f"not using a cached build: {'; '.join(lacking)}")
-        elif pack.build.key == spec.key and (pack.build.relocatable or not spec.relocatable):
+        elif pack.build.key == spec.key and (pack.build.relocatable or not relocatable):
             yield pack
 
 
 def store(cache: Path, spec: BuildSpec, root: Path) -> Path:
-    path = _folder(cache) / f"{spec.key}-{fingerprint(spec.configured_prefix)}.pack"
+    path = _padded_pack(cache, spec.key)
     write_pack(root, spec.describe(), digests(root), path, "gz")
     return path
 

@@ -187,7 +187,7 @@ def choose_build(options: InstallOptions, env: Mapping[str, str]) -> BuildChoice
         modules=tuple(loaded_modules(env)),
         extra_args=options.configure_args,
         on_loader_path=is_loader_folder(options.prefix / "lib"),
-        relocatable=options.relocatable,
+        html_docs=options.html_docs,
         plain_make=options.plain_make,
         patches=patches,
         outdated=outdated,

@@ -91,6 +91,11 @@ class _StepRunner:
         if step.kind == "patch":
             self._patch(step, log)
             return
+        if step.kind == "configure":
+            log.comment(
+                "The long prefix is a placeholder. It leaves room in the binaries for any real "
+                f"one, and {self._spec.prefix} is written over it after make install."
+            )
         if step.clears:
             remove_tree(step.clears)
         for command in step.commands:

@@ -39,7 +39,8 @@ class InstallOptions:
     sudo: bool = False
     replace: bool = False
     plain_make: bool = False
-    relocatable: bool = False
+    relocatable: bool = False  # refuses the builds of earlier releases that fit few prefixes
+    html_docs: bool = False
     from_pack: Path | None = None
     no_verify: bool = False
     dry_run: bool = False
@@ -107,7 +108,7 @@ def _refuse_build_flags(options: InstallOptions) -> None:
             f"--{name}": (name, value) != ("ucx", "auto")
             for name, value in options.dependencies.items()
         },
-        "--relocatable": options.relocatable,
+        "--html-docs": options.html_docs,
         "--plain-make": options.plain_make,
         "configure arguments": options.configure_args,
     }

@@ -58,6 +58,7 @@ def _dry_run_lines(found: BuildChoices) -> Iterator[str]:
                 yield shell_line(["cd", phase.folder])
             yield from map(shell_line, step.commands)
     how = " with sudo" if found.options.sudo else ""
+    yield one_line_comment(f"Rewrite the padded prefix in the staged files to {spec.prefix}")
     yield one_line_comment(f"Check the staged files, then copy them{how} to {spec.prefix}")
     if not found.options.no_verify:
         yield shell_line(["ompibuild", "verify", "--prefix", spec.prefix])

@@ -19,7 +19,9 @@ from ompibuild.support.files import fingerprint
 
 # Raise this when the same spec starts to give other files, so that cached builds retire.
 _SPEC_REVISION = 1
-PADDED_PREFIX = Path("/opt/ompibuild-relocatable-".ljust(MAX_PREFIX_BYTES, "x"))
+# A path in a binary cannot grow, so every build is made for this one, and then moved. The last
+# bytes are spare: the linker may store a string such as "xx" as the path's tail.
+PADDED_PREFIX = Path("/opt/ompibuild-relocatable-".ljust(MAX_PREFIX_BYTES + 5, "x"))
 _SYSTEM_LIBDIR = re.compile(r"(/usr)?/lib(64|/[^/]+-linux-gnu)?")
 _SUBJECT = re.compile(r"--(?:with|without|enable|disable)-|=.*", re.DOTALL)
 # Stand for the two folders wherever the real ones must not matter: the key and replay.sh.
@@ -45,7 +47,7 @@ class BuildSpec:
     dependencies: tuple[Dependency, ...] = ()
     on_loader_path: bool = False
     hiding: tuple[str, ...] = ()  # arguments that keep this machine's stray headers out
-    relocatable: bool = False
+    html_docs: bool = False
     plain_make: bool = False
     patches: tuple[Patch, ...] = ()
     builtin: BuiltinPatches = field(default_factory=BuiltinPatches)
@@ -54,7 +56,7 @@ class BuildSpec:
 
     @property
     def configured_prefix(self) -> Path:
-        return PADDED_PREFIX if self.relocatable else self.prefix
+        return self.prefix if self.work == ANY_WORK else PADDED_PREFIX
 
     @property
     def stub_dir(self) -> Path:
@@ -89,13 +91,6 @@ class BuildSpec:
         return self.work / name.ljust(len(folder), "x") / "".ljust(MAX_PREFIX_BYTES, "x")
 
     @property
-    def movable(self) -> bool:
-        """Not when something it depends on lies in the prefix: those paths must stay put."""
-        outside = [*self.extra_args, *self.variables.values()]
-        outside += [str(each.root) for each in self.dependencies if each.root]
-        return self.relocatable or not any(str(self.prefix) in text for text in outside)
-
-    @property
     def key(self) -> str:
         """Digests all that changes the built files, apart from where they are installed."""
         # Which patches apply follows from these too.
@@ -121,11 +116,12 @@ class BuildSpec:
             plain.configure_args(),
             self.plain_make,
             *(patch.sha256 for patch in self.patches),
+            *["html_docs"] * self.html_docs,
         )
 
     def anywhere(self) -> "BuildSpec":
         """The same build done by hand, in folders yet to be named."""
-        return replace(self, prefix=ANY_PREFIX, work=ANY_WORK, relocatable=False, plain_make=True)
+        return replace(self, prefix=ANY_PREFIX, work=ANY_WORK, plain_make=True)
 
     def configure_args(self) -> list[str]:
         places = {"cuda": self.toolkit.root, "stubs": self.stub_dir}
@@ -163,11 +159,11 @@ class BuildSpec:
         return args
 
     def _in_configured_prefix(self, word: str) -> str:
-        """--libdir=PREFIX/lib64 must follow a relocatable build to its padded prefix."""
+        """--libdir=PREFIX/lib64 must follow the build to its padded prefix."""
         found = FOLDER_OPTION.fullmatch(word)
-        if not (found and self.relocatable and Path(found[2]).is_relative_to(self.prefix)):
+        if not (found and Path(found[2]).is_relative_to(self.prefix)):
             return word
-        return f"{found[1]}={PADDED_PREFIX / Path(found[2]).relative_to(self.prefix)}"
+        return f"{found[1]}={self.configured_prefix / Path(found[2]).relative_to(self.prefix)}"
 
     def describe(self) -> Build:
         source, toolkit = self.source, self.toolkit
@@ -191,7 +187,8 @@ class BuildSpec:
             modules=list(self.modules),
             ucx=homes.get("ucx", ""),
             pmix=homes.get("pmix", ""),
-            relocatable=self.relocatable,
+            relocatable=True,
+            html_docs=self.html_docs,
             dependencies=homes,
             patches={patch.name: patch.sha256 for patch in self.patches},
             builtin_patches=self.builtin.applied,

@@ -9,7 +9,7 @@ from ompibuild.prefix.relocate import find_sites, move
 from ompibuild.prefix.stage import SITES_PATH, settle, staged
 from ompibuild.records.manifest import PKGCONFIG_PATH, bundled_folder
 from ompibuild.records.runlog import StepLog
-from ompibuild.support.files import files_under
+from ompibuild.support.files import files_under, remove_tree
 
 _STUB_PATH = "share/ompibuild/stubs/libcuda.so"
 
@@ -18,6 +18,9 @@ def seal(spec: BuildSpec, log: StepLog) -> None:
     """Add ompibuild's own files, note where the prefix is mentioned, and move there."""
     root = staged(spec.work, spec.configured_prefix)
     _require_all_inside(spec.work / "stage", root)
+    if not spec.html_docs:
+        log.comment("The HTML manuals are left out; --html-docs keeps them. The man pages stay.")
+        remove_html_docs(root)
     for bundle in dict.fromkeys(spec.bundles.values()):
         home, folder = spec.bundle_home(bundle), bundled_folder(bundle)
         log.comment(f"{bundle.upper()} moves into {folder}.")
@@ -29,10 +32,16 @@ def seal(spec: BuildSpec, log: StepLog) -> None:
     if not spec.toolkit.stub_dir:
         (root / _STUB_PATH).parent.mkdir(exist_ok=True)
         shutil.copyfile(spec.stub_dir / "libcuda.so", root / _STUB_PATH)
-    sites = find_sites(root, spec.configured_prefix, movable=spec.movable)
+    sites = find_sites(root, spec.configured_prefix)
     count = len({*sites.texts, *sites.binaries, *sites.links})
     log.comment(f"{count} files hold the prefix; {SITES_PATH} notes where.")
     settle(root, sites, spec.work, spec.prefix)
+
+
+def remove_html_docs(root: Path) -> None:
+    """They would be more than half of the install, and configure has no switch for them."""
+    for index in list(root.glob("**/html/index.html")):
+        remove_tree(index.parent)
 
 
 def _require_all_inside(stage: Path, root: Path) -> None:

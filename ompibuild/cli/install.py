@@ -19,7 +19,8 @@ _SWITCHES = {
     "--sudo": "use sudo for the last copy into the prefix, and for nothing else",
     "--replace": "replace another build, or other files in the way",
     "--plain-make": "run plain configure, make and make install, with no speed-ups",
-    "--relocatable": "build so that the install can move to a longer prefix",
+    "--relocatable": "reuse no build that an earlier ompibuild made for one prefix only",
+    "--html-docs": "install the HTML manuals too (85 MB), beside the man pages",
     "--no-verify": "do not run verify at the end",
     "--dry-run": "print the commands; download and change nothing",
 }

@@ -54,5 +54,5 @@ def _choices(build: Build) -> str:
     """What most often differs between two builds of a release. The key tells of all the rest."""
     parts = (name if at == BUNDLED else f"{name}={at}" for name, at in build.dependencies.items())
     ours = "our patches" if build.builtin_patches else "stock"
-    words = [ours, *build.patches, *parts, *["relocatable"] * build.relocatable]
+    words = [ours, *build.patches, *parts, *["HTML manuals"] * build.html_docs]
     return ", ".join([*words, *map(redact_word, users_arguments(build))])

@@ -67,7 +67,9 @@ def _news(options: InstallOptions, build: Build, found: BuildChoices | None) -> 
         if not options.replace and (upgrade := upgrade_warning(options, earlier.build)):
             yield from [*upgrade.detail.splitlines(), f"To upgrade it: {upgrade.fix}"]
     elif found and not options.no_cache:
-        packs = build_cache.usable_packs(found.cache, found.spec, found.env, Reporter())
+        packs = build_cache.usable_packs(
+            found.cache, found.spec, found.env, Reporter(), relocatable=options.relocatable
+        )
         if pack := next(packs, None):
             yield f"The cache holds this build, so the real run would take it from {pack.path}."
 

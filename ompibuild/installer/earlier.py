@@ -38,7 +38,7 @@ def compare(options: InstallOptions, earlier: Manifest, build: Build) -> Compari
         other_patches = not changed_and_missing(options.prefix, earlier)[1]
     same = (
         (there.key == build.key or other_patches)
-        and there.relocatable >= build.relocatable
+        and there.relocatable >= (options.relocatable and build.relocatable)
         and Path(earlier.prefix).resolve() == options.prefix.resolve()
     )
     if not same and not options.replace:
@@ -65,7 +65,7 @@ def _facts(build: Build) -> dict[str, Any]:
         **build.variables,
         "modules": " ".join(build.modules),
         **build.dependencies,
-        "relocatable": build.relocatable and "yes",
+        "HTML manuals": build.html_docs and "yes",
         **{f"patch {name}": sha256[:12] for name, sha256 in build.patches.items()},
         "ompibuild's patches": len(build.builtin_patches) + len(build.left_out_patches),
         "source sha256": build.source.get("sha256"),
@@ -84,4 +84,6 @@ def _differences(there: Build, wanted: Build) -> list[str]:
             lines.append(f"configure arguments only {when}: {' '.join(shown)}")
     if not lines and there.key != wanted.key and there.stock_key == wanted.stock_key != "":
         lines.append("another release of ompibuild patched it")
+    if not lines and wanted.relocatable > there.relocatable:
+        lines.append("an earlier ompibuild built it for this one prefix")
     return lines

@@ -15,6 +15,7 @@ from ompibuild.build.options import InstallOptions, validate
 from ompibuild.build.replay import replay_script
 from ompibuild.build.shadowing import shadow_checks
 from ompibuild.build.spec import BuildSpec
+from ompibuild.build.staging import remove_html_docs
 from ompibuild.build.steps import log_heading
 from ompibuild.build.workspace import is_private, make_private, work_folder
 from ompibuild.checks.stage import check_stage
@@ -230,7 +231,9 @@ class _Installation:
         with ExitStack() as turn:
             if cached:
                 turn.enter_context(build_cache.turn_to_build(cache, spec.key, self.reporter))
-                for pack in build_cache.usable_packs(cache, spec, self.env, self.reporter):
+                for pack in build_cache.usable_packs(
+                    cache, spec, self.env, self.reporter, relocatable=self.options.relocatable
+                ):
                     try:
                         self._reuse(pack)
                     except OmpibuildError as error:
@@ -256,6 +259,8 @@ class _Installation:
             stage_pack(pack, self.work, self.prefix.path)
         if self.options.from_pack:
             self.packed = take_edits(pack, self.root, self.prefix.path)
+        elif not self.options.html_docs:
+            remove_html_docs(self.root)  # earlier releases cached them
         self._check_stage(pack.build)
 
     def _store(self, found: BuildChoices) -> None:

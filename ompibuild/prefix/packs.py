@@ -145,7 +145,7 @@ def pack_install(prefix: Path, output: Path, reporter: Reporter) -> Pack:
     if not manifest:
         raise UsageError(
             f"ompibuild did not install the Open MPI in {prefix}, so it cannot pack it",
-            fix="make one with `ompibuild install --relocatable`",
+            fix="make one with `ompibuild install`",
         )
     require_finished(prefix)
     changed, missing = changed_and_missing(prefix, manifest)

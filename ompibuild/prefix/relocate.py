@@ -68,13 +68,11 @@ class Sites:
         return min((slot.room(length) for slot in slots), default=length)
 
 
-def find_sites(
-    root: Path, prefix: Path, *, movable: bool = True, names: Iterable[str] | None = None
-) -> Sites:
+def find_sites(root: Path, prefix: Path, *, names: Iterable[str] | None = None) -> Sites:
     """Where the files under `root`, or just those in `names`, mention `prefix`."""
     needle = bytes(prefix)
     mention = _mention_pattern(needle, _GNU_FOLDERS | {path.name for path in root.iterdir()})
-    sites = Sites(str(prefix), str(prefix), movable, {}, {}, [])
+    sites = Sites(str(prefix), str(prefix), True, {}, {}, [])
     for name in sorted(files_under(root) if names is None else names):
         path = root / name
         if path.is_symlink() and names is None:
@@ -132,7 +130,7 @@ def check_fits(sites: Sites, prefix: Path) -> None:
     """Raises UsageError, before any file is touched."""
     if str(prefix) == sites.now_at:
         return
-    fix = f"install it at {sites.now_at}, or build it with --relocatable"
+    fix = f"install it at {sites.now_at}, or build it again: builds now fit any prefix"
     if not sites.movable:
         raise UsageError(f"this build uses other things in {sites.now_at}", fix=fix)
     slots = (slot for slots in sites.binaries.values() for slot in slots)

@@ -35,7 +35,8 @@ class Build:
     # These two are documented keys of the JSON, and all that the first manifests have.
     ucx: str = ""
     pmix: str = ""
-    relocatable: bool = False
+    relocatable: bool = False  # it fits any prefix, as all do since 0.2.0
+    html_docs: bool = False  # --html-docs was given
     # By name, the folder of each one in use, or "bundled" for PREFIX/lib/openmpi-NAME.
     dependencies: dict[str, str] = field(default_factory=dict)
     patches: dict[str, str] = field(default_factory=dict)  # each one's SHA-256, in order

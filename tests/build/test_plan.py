@@ -14,7 +14,7 @@ from ompibuild.build.dependencies.pmix import SitePmix
 from ompibuild.build.dependencies.ucx import site_ucx
 from ompibuild.build.options import InstallOptions
 from ompibuild.build.replay import dry_run_script, replay_script
-from ompibuild.build.spec import BuildSpec
+from ompibuild.build.spec import PADDED_PREFIX, BuildSpec
 from ompibuild.machine.toolkits import Toolkit, choose_toolkit
 from ompibuild.machine.ucx import Ucx
 from ompibuild.source.request import Source, SourceRequest
@@ -34,7 +34,7 @@ tar -xf /cache/downloads/1d6dd41f6b53c00d-openmpi-5.0.6.tar.gz --strip-component
 # Configure (config.out)
 mkdir -p {work}/build
 cd {work}/build
-{work}/source/configure --prefix=/opt/openmpi --with-cuda=/usr/local/cuda \
+{work}/source/configure --prefix={padded} --with-cuda=/usr/local/cuda \
 --with-cuda-libdir=/usr/local/cuda/lib64/stubs --with-pmix=internal --with-prrte=internal \
 --with-hwloc=internal --with-libevent=internal --disable-oshmem --without-ucx \
 --disable-mpi-fortran --disable-dependency-tracking 'CFLAGS=-O2 -g'
@@ -42,6 +42,7 @@ cd {work}/build
 make -j8
 # Install into a staging folder (install.out)
 make install DESTDIR={work}/stage
+# Rewrite the padded prefix in the staged files to /opt/openmpi
 # Check the staged files, then copy them to /opt/openmpi
 ompibuild verify --prefix /opt/openmpi
 """
@@ -83,7 +84,7 @@ def chosen(tmp_path, env, monkeypatch):
 def test_the_dry_run_for_5_0_6_with_a_linked_toolkit(chosen, tmp_path):
     found = chosen(URL, "CFLAGS=-O2 -g")
     work = f"/scratch/ompibuild-{os.getuid()}/{fingerprint('/opt/openmpi')}"
-    expected = DRY_RUN.format(url=URL, work=work)
+    expected = DRY_RUN.format(padded=PADDED_PREFIX, url=URL, work=work)
     assert dry_run_script(found).replace(str(tmp_path / "root"), "") == expected
 
 
@@ -135,6 +136,7 @@ UCX = (site_ucx(Ucx(Path("/ucx"), Path("/ucx/lib"), "1.22.0", has_cuda=True, has
         {"variables": {"CFLAGS": "-g"}},
         {"extra_args": ("--enable-debug",)},
         {"fortran": False},
+        {"html_docs": True},
         {"architecture": "aarch64"},
         {"libc": "glibc 2.39"},
         {"modules": ("gnu12",)},
@@ -168,7 +170,7 @@ def test_an_external_pmix_brings_the_systems_libevent_and_hwloc():
     args = replace(SPEC, dependencies=PMIX).configure_args()
     assert args[-2:] == [
         "CPPFLAGS=-I/pmix/include/pmix",
-        "LDFLAGS=-Wl,-rpath,/p/lib -Wl,-rpath,/pmix/lib",
+        f"LDFLAGS=-Wl,-rpath,{PADDED_PREFIX}/lib -Wl,-rpath,/pmix/lib",
     ]
     assert {"--with-pmix=/pmix", "--with-hwloc=external", "--with-libevent=external"} <= set(args)
 
@@ -178,8 +180,9 @@ def test_an_external_pmix_brings_the_systems_libevent_and_hwloc():
 )
 def test_ucx_joins_the_run_path_beside_the_users_own_flags(theirs):
     args = replace(SPEC, dependencies=UCX, **theirs).configure_args()
-    assert args[-1] == "LDFLAGS=-L/x -Wl,-rpath,/p/lib -Wl,-rpath,/ucx/lib"
+    assert args[-1] == f"LDFLAGS=-L/x -Wl,-rpath,{PADDED_PREFIX}/lib -Wl,-rpath,/ucx/lib"
 
 
 def test_a_prefix_that_the_loader_knows_still_gets_a_run_path():
-    assert replace(SPEC, on_loader_path=True).configure_args()[-1] == "LDFLAGS=-Wl,-rpath,/p/lib"
+    args = replace(SPEC, on_loader_path=True).configure_args()
+    assert args[-1] == f"LDFLAGS=-Wl,-rpath,{PADDED_PREFIX}/lib"

@@ -106,7 +106,7 @@ def test_they_go_in_by_default_and_every_record_says_so(ours, script, tmp_path):
 @pytest.mark.stress
 @pytest.mark.sample(0)
 def test_the_users_patch_goes_first_and_what_no_longer_fits_is_named_every_time(ours):
-    words = ["--ucx=no", "--relocatable", "--patch", saved(ours.folder, PATCH)]
+    words = ["--ucx=no", "--patch", saved(ours.folder, PATCH)]
     words += ["--", "--with-ident-string=our lab"]
     faults = "stay:\n    flavour: the flavour is bland\n    spice: there is no spice\n"
     shown = "flavour:pâtched\nident:our lab+ompibuild-1-of-3-patches\n"

@@ -11,6 +11,7 @@ import pytest
 
 from ompibuild.build.choices import choose_build
 from ompibuild.build.options import InstallOptions
+from ompibuild.build.spec import PADDED_PREFIX
 from ompibuild.elf.loader import read_dynamic
 from ompibuild.elf.stubs import is_stub
 from ompibuild.records.manifest import PKGCONFIG_PATH, read_manifest
@@ -39,7 +40,7 @@ def test_a_first_install_is_logged_readable_and_repeatable_by_hand(stand_in):
         lines = (logs / step["log"]).read_text().splitlines()
         assert lines[0].startswith(f"# {step['title']}. ")
         assert lines[-1].startswith("# exit status 0 after ")
-    assert f"/configure --prefix={stand_in.prefix} " in (logs / "config.out").read_text()
+    assert f"/configure --prefix={PADDED_PREFIX} " in (logs / "config.out").read_text()
 
     again = stand_in.folder / "by-hand"
     assert "holds an MPI" not in stand_in.run([logs / "replay.sh", again])
@@ -94,18 +95,6 @@ def test_a_stage_that_fails_its_check_never_reaches_the_prefix_or_the_cache(stan
 def test_a_failed_check_exits_1_and_leaves_a_first_install_to_look_at(stand_in):
     assert "a check failed" in stand_in.warm().install("--", "--with-flavour=broken", expect=1)
     assert "flavour:broken" in stand_in.info()
-
-
-@pytest.mark.stress
-@pytest.mark.sample(0)
-def test_a_cached_build_moves_only_to_a_prefix_that_fits(stand_in):
-    first, shorter, longer = (stand_in.folder / name for name in ("first-home", "b", "c" * 20))
-    stand_in.install(prefix=first)
-    assert "==> Configure" not in stand_in.install(prefix=shorter)
-    first.rename(stand_in.folder / "gone")
-    assert f"path:prefix:{shorter}\n" in stand_in.info(shorter)
-    assert (shorter / "lib/pkgconfig/ompi.pc").read_text().startswith(f"prefix={shorter}\n")
-    assert "==> Configure" in stand_in.install(prefix=longer)
 
 
 @pytest.mark.stress

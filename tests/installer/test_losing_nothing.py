@@ -125,20 +125,20 @@ def test_a_build_whose_library_has_gone_is_built_again(stand_in, library):
         f'. {site}\nif test -f {optional}; then LIBS="-Wl,--no-as-needed -L{optional.parent} '
         f'-loptional -Wl,-rpath,{optional.parent}"; fi\n'
     )
-    stand_in.install("--relocatable")
+    stand_in.install()
     optional.unlink()
     other = stand_in.folder / "other"
-    said = stand_in.install("--relocatable", prefix=other)
+    said = stand_in.install(prefix=other)
     assert "not using a cached build: it needs liboptional.so" in said
     assert "flavour:plain" in stand_in.info(other)
-    assert "==> Configure" not in stand_in.install("--relocatable", "--replace")
+    assert "==> Configure" not in stand_in.install("--replace")
     assert "flavour:plain" in stand_in.info()
 
 
 @pytest.mark.stress
 @pytest.mark.sample(0)
-def test_a_relocatable_build_takes_a_libdir_in_its_prefix(stand_in):
-    stand_in.install("--relocatable", "--", f"--libdir={stand_in.prefix}/lib64")
+def test_a_build_takes_a_libdir_in_its_prefix(stand_in):
+    stand_in.install("--", f"--libdir={stand_in.prefix}/lib64")
     assert (stand_in.prefix / "lib64/libmpi.so.40").exists()
     assert "flavour:plain" in stand_in.info()
 

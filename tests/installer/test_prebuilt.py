@@ -32,7 +32,7 @@ def test_ucc_on_request_brings_the_pair_and_it_survives_a_pack_offline(stand_in,
     stand_in.env |= channel.env
     secret = server.url.replace("//", "//me:hunter2@")
     stand_in.tool("fetch", *stand_in.argv()[5:], "--channel", secret, "--ucc", "auto")
-    said = stand_in.install("--relocatable", "--offline", "--channel", secret, "--ucc", "auto")
+    said = stand_in.install("--offline", "--channel", secret, "--ucc", "auto")
     assert "UCX 1.22.0, prebuilt, inside the prefix: this machine has no UCX with CUDA" in said
     logged = "".join(path.read_text() for path in stand_in.logs.glob("latest/*.*"))
     assert "hunter2" not in said + logged
@@ -43,7 +43,7 @@ def test_ucc_on_request_brings_the_pair_and_it_survives_a_pack_offline(stand_in,
     shadowing = ("libstdc++", "libcudart.so", "libibverbs.so", "perftest")
     assert not [name for name in manifest.files if any(part in name for part in shadowing)]
     assert "coll_ucc_enable = 1\n" in (stand_in.prefix / MCA_CONF).read_text()
-    assert "already holds this build" in stand_in.install("--relocatable")
+    assert "already holds this build" in stand_in.install()
 
     pack, longer = stand_in.folder / "mpi.pack", stand_in.folder / "a-much-longer-prefix"
     stand_in.tool("pack", "--prefix", stand_in.prefix, "--output", pack)
@@ -110,7 +110,7 @@ def test_a_wrong_hash_stops_before_the_build(stand_in, channel, server, flags):
 def test_without_the_packages_it_is_plain_with_one_warning(stand_in, server, trouble):
     server.always, started = trouble, time.monotonic()
     offline = ["--offline"] if trouble == "offline" else []
-    said = stand_in.warm().install("--relocatable", "--channel", server.url, *offline)
+    said = stand_in.warm().install("--channel", server.url, *offline)
     assert time.monotonic() - started < 25
     assert said.count("building without the prebuilt UCX") == 1
     assert "windows fail on GPU buffers" in said
@@ -124,7 +124,7 @@ def test_packages_that_were_asked_for_are_not_given_up(stand_in):
 
 
 def test_a_repeat_on_what_0_1_0_installed_mends_it_and_tells_of_the_upgrade(stand_in, channel):
-    stand_in.warm().install("--relocatable", "--ucx", "no")
+    stand_in.warm().install("--ucx", "no")
     manifest = stand_in.prefix / "share/ompibuild/manifest.json"
     record = json.loads(manifest.read_text())
     del record["build"]["dependencies"], record["files"]["etc/prte-mca-params.conf"]
@@ -136,7 +136,7 @@ def test_a_repeat_on_what_0_1_0_installed_mends_it_and_tells_of_the_upgrade(stan
     conf.write_text(conf.read_text().replace(end, f"{leaking}{end}btl = self\n"))
 
     stand_in.env |= channel.env
-    said = stand_in.install("--relocatable")
+    said = stand_in.install()
     assert "already holds this build" in said
     assert f"fix: ompibuild install --recipe {stand_in.prefix} --replace --ucx prebuilt" in said
     assert leaking not in conf.read_text()

@@ -42,7 +42,6 @@ def test_they_travel_by_recipe_and_pack_and_never_by_the_cache(stand_in):
         "--replace",
         "--prefix",
         stand_in.prefix,
-        "--relocatable",
         "--",
         "--with-flavour=new",
     )

@@ -31,9 +31,7 @@ def rewrite(pack, name, change):
             new.addfile(item, io.BytesIO(content) if item.isfile() else None)
 
 
-def test_a_relocatable_pack_installs_at_a_longer_prefix_with_no_compiler_and_packs_again(
-    stand_in, pack
-):
+def test_a_pack_installs_at_a_longer_prefix_with_no_compiler_and_packs_again(stand_in, pack):
     longer = stand_in.folder / ("long" * 20)
     stand_in.install("--from-pack", pack, prefix=longer, env=stand_in.env | {"PATH": "/nowhere"})
     assert f"path:pkglibdir:{longer}/lib/openmpi\n" in stand_in.info(longer)

@@ -111,7 +111,7 @@ def test_replay_gives_an_install_that_passes(default_build):
 def test_a_stray_prte_h_and_a_libdir_give_an_install_that_passes(real_prefix, tmp_path):
     for header in real_prefix.glob("include/prte*.h"):
         shutil.copy(header, tmp_path)
-    build = RealBuild("stray-header", "--ucx", "no", "--relocatable")
+    build = RealBuild("stray-header", "--ucx", "no")
     build.words += ["--", f"--libdir={build.prefix}/lib64"]
     build.env |= {"CPATH": str(tmp_path), "FC": "no-fortran-here"}
     build.install("--replace")

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import ompibuild as api
+from ompibuild.build.spec import PADDED_PREFIX
 from ompibuild.diagnose.catalogue import entries
 from ompibuild.support.saved import parse_toml
 from tests.standin.hosts import write_program
@@ -321,7 +322,7 @@ def test_the_same_options_give_the_same_configure_arguments_and_cache_key(
     result = ompibuild("install", "--prefix", "mpi", *source, *words.format(site=site).split())
     assert result.returncode == 1, result.stderr
     build = json.loads((site / "logs/latest/run.json").read_text())["build"]
-    assert build["configure_args"] == expected(site / "mpi")
+    assert build["configure_args"] == expected(PADDED_PREFIX)  # CHANGELOG.md, 0.2.0
     # The key digests this machine's compilers too, so it is pinned by 0.1.0's formula.
     inputs = [
         1,

@@ -117,7 +117,7 @@ def _prepare(shared):
     builder = StandIn(shared, shared, {"HOME": str(shared), "PATH": os.defpath})
     for flavour in ("plain", "other", "broken"):
         extra = [] if flavour == "plain" else ["--", f"--with-flavour={flavour}"]
-        builder.install("--relocatable", "--no-verify", "--ucx=no", *extra, prefix=shared / flavour)
+        builder.install("--no-verify", "--ucx=no", *extra, prefix=shared / flavour)
 
 
 @pytest.fixture(scope="session")

@@ -48,7 +48,7 @@ def with_recipe(
     }
     if same_release and given.keys().isdisjoint(("ucx", "ucc", "tarball", "source_dir")):
         flags["pins"] = tuple(recipe.pins.values())
-    for switch in ("relocatable", "plain_make"):
+    for switch in ("relocatable", "html_docs", "plain_make"):
         flags[switch] = given.get(switch) or getattr(recipe, switch)
     if recipe.stock:
         flags.setdefault("stock", True)

@@ -67,7 +67,7 @@ def common_recipe(
         dependencies={**flags, **ucc},
         stock=build.stock,
         builtin_patches=build.builtin_patches,
-        relocatable=build.relocatable,
+        html_docs=build.html_docs,
         configure_args=arguments,
         modules=build.modules,
         variables={name: text for name, text in variables.items() if name not in unwanted},

@@ -46,6 +46,7 @@ class RecipeFile:
     cuda_libdir: str = ""
     dependencies: dict[str, str] = field(default_factory=dict)  # in the file, each is a key
     relocatable: bool = False
+    html_docs: bool = False
     plain_make: bool = False
     configure_args: list[str] = field(default_factory=list)
     modules: list[str] = field(default_factory=list)

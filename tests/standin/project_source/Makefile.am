@@ -16,3 +16,7 @@ dist_bin_SCRIPTS = mpicc
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = ompi.pc
 dist_sysconf_DATA = openmpi-mca-params.conf
+
+install-data-hook:
+	$(MKDIR_P) $(DESTDIR)$(docdir)/html
+	echo '<h1>The manual</h1>' > $(DESTDIR)$(docdir)/html/index.html
