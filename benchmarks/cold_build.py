@@ -19,6 +19,7 @@ from typing import Any
 import psutil
 
 from ompibuild.build.environment import build_environment
+from ompibuild.build.spec import PADDED_PREFIX
 from ompibuild.machine.resources import build_jobs
 from ompibuild.records.run_record import read_run
 from ompibuild.support import process
@@ -56,6 +57,7 @@ def by_hand(args: argparse.Namespace, scratch: Path) -> Figures:
     """Runs the commands of a plain dry run. Those before configure, such as tar, are not timed."""
     dry_run = install_command(args, "hand", "--dry-run", "--plain-make", f"--build-dir={scratch}")
     script = run(dry_run, args.work, dict(os.environ)).output
+    script = script.replace(str(PADDED_PREFIX), str(args.work / HALVES["hand"]))
     env = build_environment(os.environ)
     folder = scratch
     for argv in (shlex.split(line) for line in script.splitlines() if not line.startswith("#")):

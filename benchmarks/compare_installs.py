@@ -63,7 +63,8 @@ def facts_of(prefix: Path) -> Facts:
     for path in prefix.rglob("*"):
         name = str(path.relative_to(prefix))
         notice = name in WRAPPERS and not path.is_symlink()
-        if "ompibuild" not in name and not notice:  # its own files
+        # ompibuild adds files of its own, and leaves out the HTML manuals.
+        if "ompibuild" not in name and not notice and "/html/" not in name:
             for kind, fact in file_facts(path, name):
                 facts[kind].add(fact)
     return facts

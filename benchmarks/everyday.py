@@ -1,12 +1,11 @@
 """Times what users do every day: --help, doctor, a repeat install, and explain on a large log.
 
-Usage: python benchmarks/everyday.py PREFIX LOG [-- INSTALL_OPTION ...]
-PREFIX is an install whose build is in the cache, made with those options. LOG is any build log.
+Usage: python benchmarks/everyday.py LOG [-- INSTALL_OPTION ...]
+The cache must hold a build made with those options. LOG is any build log.
 Exits 1 if a target is missed.
 """
 
 import argparse
-import os
 import resource
 import statistics
 import subprocess
@@ -27,12 +26,12 @@ def seconds_of(*words: object) -> float:
     return time.monotonic() - started
 
 
-def repeat_install(prefix: Path, options: list[str], scratch: Path) -> float:
-    shorter = prefix.with_name(f"r{os.getpid() % 100}")
+def repeat_install(options: list[str], scratch: Path) -> float:
+    other = scratch / "p".ljust(199 - len(str(scratch)), "p")
     seconds = seconds_of(
-        "install", "--prefix", shorter, "--no-verify", "--log-dir", scratch, *options
+        "install", "--prefix", other, "--no-verify", "--log-dir", scratch, *options
     )
-    seconds_of("uninstall", "--prefix", shorter)
+    seconds_of("uninstall", "--prefix", other)
     return seconds
 
 
@@ -45,7 +44,6 @@ def explain_large(log: Path, scratch: Path) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("prefix", type=Path)
     parser.add_argument("log", type=Path)
     parser.add_argument("options", nargs="*")
     args = parser.parse_args()
@@ -58,7 +56,7 @@ def main() -> int:
         timed = (
             ("--help", lambda: seconds_of("--help"), 15, 0.15),
             ("doctor", lambda: seconds_of("doctor"), 3, 3.0),
-            ("repeat install", lambda: repeat_install(args.prefix, args.options, scratch), 3, 10.0),
+            ("repeat install", lambda: repeat_install(args.options, scratch), 3, 5.0),
         )
         for label, measure, runs, limit in timed:
             rows.append((label, statistics.median(measure() for _ in range(runs)), limit, "s"))

@@ -27,7 +27,10 @@ EXAMPLES = {
     "bench": ("ompibuild bench --plot bench.png", "ompibuild bench --tests allreduce,bcast --mps"),
     "tune": ("ompibuild tune --prefix ~/openmpi", "ompibuild tune --reset"),
     "pack": ("ompibuild pack --prefix ~/openmpi --output openmpi.pack",),
-    "fetch": ("ompibuild fetch --cache-dir for-the-cluster",),
+    "fetch": (
+        "ompibuild fetch --cache-dir for-the-cluster",
+        "ompibuild fetch --recipe recipe.toml --cache-dir for-the-cluster",
+    ),
     "arch": ("ompibuild arch", "ompibuild arch --format cmake A100 H100"),
     "lab": ("ompibuild lab ~/mpi-lab",),
     "report": ("ompibuild report logs/latest --output run.html",),

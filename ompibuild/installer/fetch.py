@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from ompibuild.build.dependencies.defaults import DEFAULT
-from ompibuild.errors import MissingError, OmpibuildError
+from ompibuild.errors import MissingError, OmpibuildError, UsageError
 from ompibuild.events import Reporter
 from ompibuild.source import resolve
 from ompibuild.source.cuda_wheel import majors, obtain_cuda_headers
@@ -16,13 +17,35 @@ from ompibuild.source.tarball import add_to_cache
 
 def fetch_sources(
     request: SourceRequest,
-    flags: Mapping[str, str],
+    flags: Mapping[str, Any],
     cache: Path,
     env: Mapping[str, str],
     reporter: Reporter,
 ) -> list[Source]:
-    """`flags` holds --ucx and --ucc, where they were given."""
-    sources = [add_to_cache(resolve.obtain(request, cache, env, reporter), cache, reporter)]
+    """`flags` holds --ucx and --ucc, where they were given, and the pins of a recipe."""
+    if request.source_dir:
+        reporter.note(f"the recipe builds the folder {request.source_dir}, so copy that yourself")
+        sources = []
+    else:
+        sources = [add_to_cache(resolve.obtain(request, cache, env, reporter), cache, reporter)]
+    dependencies = _fetch_dependencies(request, flags, cache, env, reporter)
+    pins = flags.get("pins")
+    if unpinned := [each.name for each in dependencies if pins and each.sha256 not in pins]:
+        raise UsageError(
+            f"this ompibuild takes {unpinned[0]}, and the recipe pins other files",
+            fix="to take it, add --ucx prebuilt or --ucx build, here and to install",
+        )
+    return [*sources, *dependencies]
+
+
+def _fetch_dependencies(
+    request: SourceRequest,
+    flags: Mapping[str, Any],
+    cache: Path,
+    env: Mapping[str, str],
+    reporter: Reporter,
+) -> list[Source]:
+    sources = []
     ucx = flags.get("ucx", DEFAULT)
     ucc = flags.get("ucc", "no")
     if ucx == "build":

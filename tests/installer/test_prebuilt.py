@@ -14,6 +14,7 @@ from ompibuild.records.manifest import read_manifest
 from tests.conftest import CHECKOUT
 from tests.prefix.changing import write_profile
 from tests.source.servers import Server
+from tests.source.tarballs import digest
 
 HOME = "lib/openmpi-ucx"
 
@@ -157,3 +158,30 @@ def test_a_download_counts_although_rattler_crashes_as_python_ends(tmp_path):
     argv = [sys.executable, CHECKOUT / "ompibuild/source/conda_client.py", "a", tmp_path / "a", "9"]
     subprocess.run(argv, env={"PYTHONPATH": tmp_path, "OMPIBUILD_CHANNEL": "mine"}, check=True)
     assert (tmp_path / "a").read_text() == "mine/a"
+
+
+def recipe_naming(stand_in, channel, server, pin=None):
+    server.files["/openmpi.tar.gz"] = content = (stand_in.shared / "openmpi.tar.gz").read_bytes()
+    pins = {row["file"]: pin or row["sha256"] for row in channel.table["packages"].values()}
+    lines = [f'tarball = "{server.url}/openmpi.tar.gz"', f'sha256 = "{digest(content)}"']
+    lines += [f'cuda = "{stand_in.shared}/cuda"', 'ucx = "prebuilt"', 'ucc = "prebuilt"', "[pins]"]
+    lines += [f'"{name}" = "{sha256}"' for name, sha256 in pins.items()]
+    (recipe := stand_in.folder / "recipe.toml").write_text("\r\n".join(lines))
+    stand_in.env |= channel.env | {"OMPIBUILD_CHANNEL": server.url}
+    return recipe
+
+
+def test_fetch_gets_all_that_a_recipe_needs_offline(stand_in, channel, server):
+    recipe = recipe_naming(stand_in, channel, server)
+    install = ["install", "--recipe", recipe, "--prefix", stand_in.prefix, "--offline", "--dry-run"]
+    assert "has no whole copy" in stand_in.tool(*install, expect=3)
+    assert "headers" not in stand_in.tool("fetch", "--recipe", recipe)
+    planned = stand_in.tool(*install)
+    assert "would be refused" not in planned and "--with-ucc=" in planned
+
+
+def test_fetch_refuses_packages_that_the_recipe_does_not_pin(stand_in, channel, server):
+    recipe = recipe_naming(stand_in, channel, server, pin="0" * 64)
+    assert "the recipe pins other files" in stand_in.tool("fetch", "--recipe", recipe, expect=2)
+    assert "ucc-" not in stand_in.tool("fetch", "--recipe", recipe, "--ucx", "prebuilt")
+    assert "does not exist" in stand_in.tool("fetch", "--recipe", "gone.toml", expect=2)

@@ -38,16 +38,7 @@ def with_recipe(
             "a pack is already built, so --from-pack does not go with --recipe", fix=fix
         )
     recipe, folder = _load(given["recipe"], given["prefix"])
-    same_release = (
-        "version" not in given or releases.named_version(given["version"]) == recipe.version
-    )
-    flags = {
-        **_source(recipe, given, folder, same_release),
-        **_parts(recipe, given, folder),
-        **given,
-    }
-    if same_release and given.keys().isdisjoint(("ucx", "ucc", "tarball", "source_dir")):
-        flags["pins"] = tuple(recipe.pins.values())
+    flags = _inputs(recipe, given, folder)
     for switch in ("relocatable", "html_docs", "plain_make"):
         flags[switch] = given.get(switch) or getattr(recipe, switch)
     if recipe.stock:
@@ -68,6 +59,26 @@ def with_recipe(
         text = f"the recipe's build had modules that are not loaded: {' '.join(missing)}"
         reporter.warn(text, "load them first, if this build should be the same")
     return flags, {**env, **recipe.variables}
+
+
+def with_recipes_inputs(given: Flags) -> Flags:
+    """For fetch: the flags, with the source, the dependencies and the pins of the recipe."""
+    recipe, folder = _load(given["recipe"], given["recipe"])
+    return _inputs(recipe, given, folder)
+
+
+def _inputs(recipe: RecipeFile, given: Flags, folder: Path) -> Flags:
+    same_release = (
+        "version" not in given or releases.named_version(given["version"]) == recipe.version
+    )
+    flags = {
+        **_source(recipe, given, folder, same_release),
+        **_parts(recipe, given, folder),
+        **given,
+    }
+    if same_release and given.keys().isdisjoint(("ucx", "ucc", "tarball", "source_dir")):
+        flags["pins"] = tuple(recipe.pins.values())
+    return flags
 
 
 def _changed_patches(recipe: RecipeFile) -> list[str]:
