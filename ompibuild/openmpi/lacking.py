@@ -7,6 +7,7 @@ from ompibuild.openmpi.layout import tool_of
 from ompibuild.openmpi.moved_folders import misleading_variables
 from ompibuild.openmpi.ompi_info import parse_ompi_info
 from ompibuild.records.check import Check
+from ompibuild.records.installs import how_to_get_an_install
 from ompibuild.records.manifest import MANIFEST_PATH
 from ompibuild.support import process
 
@@ -26,8 +27,7 @@ def without_cuda(prefix: Path, env: Mapping[str, str]) -> Check | None:
     detail = (
         f"the Open MPI {info.version} in {prefix} was built without CUDA, so GPU buffers crash it"
     )
-    fix = "name another with --prefix DIR, or make one: ompibuild install --prefix DIR"
-    return Check("cuda-built", "warn", detail, fix)
+    return Check("cuda-built", "warn", detail, how_to_get_an_install())
 
 
 def without_fortran(prefix: Path, env: Mapping[str, str]) -> Check | None:

@@ -1,5 +1,6 @@
 """Which installs this user has made, and which one a command should take."""
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from ompibuild.support.process import which
 
 ENTRY_FORMAT = 1
 PREFIX_VARIABLE = "OMPIBUILD_PREFIX"
+FIX_IN_A_CLASS = "load your class's module (`module avail` lists them), or ask your teacher"
 
 
 @dataclass(frozen=True)
@@ -110,5 +112,15 @@ def _default_prefix(env: Mapping[str, str]) -> tuple[Path, str]:
         return mpirun.resolve().parent.parent, f"the home of {mpirun}, which is on PATH"
     raise MissingError(
         "found no Open MPI: none was installed by ompibuild, and no mpirun is on PATH",
-        fix="ompibuild install --prefix DIR, or name an install with --prefix DIR",
+        fix=how_to_get_an_install(),
+    )
+
+
+def how_to_get_an_install() -> str:
+    """A class shares one install, so nobody who works in a copy of the lab is told to build."""
+    if os.path.isdir("1-hello"):  # noqa: PTH112  Path's raises in a folder that is closed to us.
+        return FIX_IN_A_CLASS
+    return (
+        "load your site's module, name an install with --prefix DIR, "
+        "or make one: ompibuild install --prefix DIR"
     )
