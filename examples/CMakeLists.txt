@@ -9,7 +9,11 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_BINARY_DIR)
 endif()
 project(lab C)
 
-find_package(MPI REQUIRED COMPONENTS C)
+find_package(MPI COMPONENTS C)
+if(NOT MPI_FOUND)
+  message(FATAL_ERROR "Found no MPI. Load your class's module, or ask your teacher. "
+                      "Then remove ${CMAKE_BINARY_DIR} and start again.")
+endif()
 include_directories(common)
 add_compile_definitions(OMPI_SKIP_MPICXX)
 set(debug "$<CONFIG:Debug>")

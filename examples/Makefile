@@ -20,13 +20,15 @@ else
   GPU_FLAGS := -O2 -g -lineinfo
 endif
 
+LOAD_IT := Load your class's module, or ask your teacher. README.md has the first steps
+
 ifeq ($(shell command -v $(MPICC))$(filter clean,$(MAKECMDGOALS)),)
-  $(error $(MPICC) is not on PATH. Run this first: eval "$$(ompibuild env)")
+  $(error $(MPICC) is not on PATH. $(LOAD_IT))
 endif
 
 ifeq ($(shell "$$(dirname "$$(command -v $(MPICC))")/ompi_info" --all --parsable 2>/dev/null \
               | grep -c 'mpi_built_with_cuda_support:value:true'),0)
-  NOTES += "This MPI cannot take GPU buffers. Run eval \"\$$(ompibuild env)\", then make again."
+  NOTES += "This MPI cannot take GPU buffers. $(LOAD_IT)."
 endif
 
 VPATH    := $(wildcard [0-9]-*)
@@ -40,6 +42,7 @@ else
   PROGRAMS += $(call names,cu) pi_gpu_float
 
   ifneq ($(GPUS),)
+    $(if $(shell command -v ompibuild),,$(error ompibuild is not on PATH. $(LOAD_IT)))
     ARCH := $(or $(shell ompibuild arch --format nvcc $(GPUS)),$(error no flags for GPUS=$(GPUS)))
   else
     ARCH := $(shell ompibuild arch --format nvcc 2>/dev/null)

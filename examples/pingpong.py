@@ -1,7 +1,7 @@
 """Ping-pong between two ranks with GPU buffers. Needs mpi4py, CuPy and a GPU.
 
-Start it with: mpirun -n 2 python3 -m mpi4py pingpong.py
-(`-m mpi4py` ends both ranks when one fails.)
+Start it with: mpirun -n 2 ompibuild-python -m mpi4py pingpong.py
+Any Python with those two will do. `-m mpi4py` ends both ranks when one fails.
 """
 
 import os
@@ -26,7 +26,7 @@ from mpi4py import MPI  # noqa: E402  This import calls MPI_Init.
 ROUNDS = 10
 world = MPI.COMM_WORLD
 if world.size != 2:
-    sys.exit("Ping-pong takes two ranks: mpirun -n 2 python3 -m mpi4py pingpong.py")
+    sys.exit("Ping-pong takes two ranks: mpirun -n 2 ompibuild-python -m mpi4py pingpong.py")
 
 
 def round_trip(outgoing, incoming):

@@ -3,6 +3,11 @@
 set -eu
 build=${1:-build}
 
+if ! command -v ompibuild >/dev/null; then
+    echo "ompibuild is not on PATH. Load your class's module, or ask your teacher." >&2
+    exit 1
+fi
+
 show() {
     printf '\n$ %s\n' "$*"
     "$@"

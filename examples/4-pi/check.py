@@ -65,7 +65,7 @@ def main():
     if len(sys.argv) != 2 or not Path(sys.argv[1]).is_file():
         sys.exit("usage: check.py PROGRAM, such as build/starter_mpi. Run make first.")
     if not shutil.which("ompibuild"):
-        sys.exit("ompibuild is not on PATH. Activate the Python environment that has it.")
+        sys.exit("ompibuild is not on PATH. Load your class's module, or ask your teacher.")
     program = Path(sys.argv[1])
     sources = Path(__file__).parent.glob(f"{program.name}.c*")
     if any(source.stat().st_mtime > program.stat().st_mtime for source in sources):

@@ -1,6 +1,7 @@
 """Run each way of working out pi, print a table, and draw it in BUILD/pi.png."""
 
 import argparse
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -71,7 +72,7 @@ def plot(speed_ups, times, path):
     try:
         from matplotlib.figure import Figure
     except ImportError:
-        print("No plot: it needs matplotlib (pip install matplotlib).")
+        print("No plot: it needs matplotlib, which this Python lacks.")
         return
     panels = 2 if times else 1
     figure = Figure(figsize=(6 * panels, 4), layout="constrained")
@@ -98,6 +99,8 @@ def main():
     build = args.build.resolve()
     if not (build / "pi_cpu").exists():
         parser.error(f"{args.build} has no pi_cpu. Run make, and start this from the lab's folder.")
+    if not shutil.which("ompibuild"):
+        sys.exit("ompibuild is not on PATH. Load your class's module, or ask your teacher.")
 
     gpu = has_gpu(build)
     speed_ups = compare(CPU_RUNS + GPU_RUNS if gpu else CPU_RUNS, build, args.strips)

@@ -29,5 +29,6 @@ static inline void require(int condition, const char *problem) {
 // An MPI without CUDA support reads a GPU address as a host address, and crashes.
 static inline void require_cuda_aware_mpi(void) {
     require(MPIX_Query_cuda_support(),
-            "this MPI takes no GPU buffers; `ompibuild verify` says why");
+            "this MPI takes no GPU buffers. Load your class's module and run make again, "
+            "or ask your teacher");
 }

@@ -32,7 +32,7 @@ EXAMPLES = {
         "ompibuild fetch --recipe recipe.toml --cache-dir for-the-cluster",
     ),
     "arch": ("ompibuild arch", "ompibuild arch --format cmake A100 H100"),
-    "lab": ("ompibuild lab ~/mpi-lab",),
+    "lab": ("ompibuild lab ~/mpi-lab", "ompibuild lab --teacher ~/teachers-lab"),
     "report": ("ompibuild report logs/latest --output run.html",),
     "list": ("ompibuild list --json",),
     "uninstall": ("ompibuild uninstall --prefix ~/openmpi",),

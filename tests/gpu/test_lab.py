@@ -1,6 +1,7 @@
 """Every program of the lab, and every command on its pages, on a real GPU.
 
-The commands run once, in a fixture; each test then judges some of the results.
+The commands run once, in a fixture; each test then judges some of the results. The same run
+can write the teacher's page of outputs: see tests/lab/gpu_outputs.py.
 """
 
 import os
@@ -8,11 +9,12 @@ import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from tests.lab import pages
-from tests.lab.pages import EXPECTED, RUN, assert_as_the_page_says
+from tests.lab import gpu_outputs, pages
+from tests.lab.pages import EXPECTED, FOR_THE_TEACHER, RUN, assert_as_the_page_says
 from tests.lab.student import Student, assert_shows
 
 pytestmark = pytest.mark.gpu
@@ -33,6 +35,11 @@ TIMED = [
     pages.SLOW_PATH,
     pages.PYTHON_PINGPONG,
     pages.COMPARE,
+    RUN + "build/pingpong_host",
+    "build/pi_cpu",
+    "ompibuild run -n 3 -- build/pi_mpi",
+    "build/pi_gpu",
+    RUN + "build/pi_mpi_gpu",
 ]
 # Only one of these tools may have the GPU at a time.
 TOOLS = ("compute-sanitizer", "cuda-gdb", "ncu")
@@ -48,8 +55,10 @@ MENDS = [
 ]
 MENDED = {
     RUN + "../mended/early_send": ": right$",
+    "ompibuild run -n 2 --watch -- ../mended/early_send": r"\A(?![\s\S]*missing-sync)",
     "../mended/race": "^0 of 64 numbers are wrong$",
     "../mended/wrong_arch": "^the kernel ran and gave 42$",
+    "compute-sanitizer --tool racecheck ../mended/race": "SUMMARY: 0 hazards",
     "compute-sanitizer ../mended/overrun": "ERROR SUMMARY: 0 errors",
 }
 
@@ -58,7 +67,7 @@ class Session:
     """Two copies of the lab: one as it comes, one with lesson 5's faults mended."""
 
     def __init__(self, folder, prefix):
-        self.student = Student(folder / "first", prefix, os.environ | SETTINGS)
+        self.student = Student(folder / "first", prefix, os.environ | SETTINGS, teacher=True)
         self.mender = Student(folder / "second", prefix, os.environ | SETTINGS)
         self.results = {}
 
@@ -88,9 +97,11 @@ class Session:
             self.build_mended,
         )
         rest = [each for each in [*EXPECTED, *MENDED] if each not in self.results]
+        rest = [each for each in rest if each not in FOR_THE_TEACHER]
         tools = [each for each in rest if each.startswith(TOOLS)]
         rest = [each for each in rest if each not in tools]
         side_by_side(lambda: self.run(*tools), *(lambda each=each: self.run(each) for each in rest))
+        self.run(*FOR_THE_TEACHER)  # alone: some are timed, and some run make
 
     def transcript(self):
         for command in [*EXPECTED, *MENDED]:
@@ -111,6 +122,9 @@ def side_by_side(*jobs):
 def session(tmp_path_factory, real_prefix):
     session = Session(tmp_path_factory.mktemp("lab"), real_prefix)
     session.run_everything()
+    if file := os.environ.get("OMPIBUILD_TEST_LAB_OUTPUTS"):
+        machine, lab = gpu_outputs.machine_of(session.student), session.student.lab
+        Path(file).write_text(gpu_outputs.page(session.results, machine, lab, real_prefix))
     return session
 
 
@@ -128,6 +142,8 @@ def test_no_command_runs_out_of_time(session, capsys):
 
 @pytest.mark.parametrize("command", EXPECTED)
 def test_the_command_does_as_its_page_says(session, command):
+    if "ERR_NVGPUCTRPERM" in session.results[command].output:
+        pytest.skip("needs the right to read the GPU's counters")
     assert_as_the_page_says(session.results[command])
 
 
@@ -137,7 +153,7 @@ def test_one_line_mends_each_fault(session, command):
 
 
 def test_python_ranks_name_their_gpu(session):
-    result = session.results[RUN + "python3 1-hello/hello.py"]
+    result = session.results[RUN + "ompibuild-python 1-hello/hello.py"]
     assert_shows(result, pages.both_ranks(r"on \S+: GPU \d+ \(.+\)$"))
 
 
@@ -147,7 +163,7 @@ def test_copies_inside_the_gpu_beat_pinned_ones_which_beat_pageable_ones(session
     assert speeds == sorted(speeds)
 
 
-@pytest.mark.parametrize("command", [pages.DIRECT, pages.PYTHON_PINGPONG])
+@pytest.mark.parametrize("command", [pages.DIRECT, pages.PYTHON_PINGPONG, pages.FAST_AGAIN])
 def test_gpu_buffers_beat_staging(session, command):
     assert gigabytes_a_second(session, command) > 2 * gigabytes_a_second(session, pages.STAGED)
 
@@ -167,4 +183,5 @@ def test_pi_is_compared_on_the_gpu_too_with_a_sweep_and_a_plot(session):
     ]
     sweep = [rf"^ +{threads}( +\d+\.\d+){{6}}$" for threads in (32, 128, 256, 1024)]
     assert_shows(session.results[pages.COMPARE], [*rows, *sweep])
+    pytest.importorskip("matplotlib", reason="needs matplotlib")
     assert (session.student.lab / "build/pi.png").read_bytes().startswith(b"\x89PNG")

@@ -30,7 +30,7 @@ OTHERS = [
 
 @pytest.fixture(scope="module")
 def student(tmp_path_factory, default_prefix):
-    student = Student(tmp_path_factory.mktemp("lab"), default_prefix, os.environ)
+    student = Student(tmp_path_factory.mktemp("lab"), default_prefix, os.environ, teacher=True)
     launched = "CUDA_CHECK(cudaGetLastError());"
     student.edit("5-faults/early_send.cu", launched, f"{launched} cudaStreamSynchronize(stream);")
     student.must("make -j8")

@@ -14,12 +14,55 @@ class Expected:
     needs: str = "gpu"  # or "nvcc", or "nothing"
 
 
-def commands_shown():
-    pages = [lab_source() / "README.md", *sorted(lab_source().glob("*/README.md"))]
-    blocks = [
-        block for page in pages for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.S)
-    ]
-    return [line for block in blocks for line in re.sub(r"\\\n +", "", block).splitlines()]
+LESSONS = sorted(folder.name for folder in lab_source().glob("[0-9]-*"))
+
+
+def commands_of(text):
+    blocks = re.findall(r"```sh\n(.*?) *```", text, re.S)
+    lines = (line for block in blocks for line in re.sub(r"\\\n +", "", block).splitlines())
+    return [line.strip() for line in lines]
+
+
+def commands_in(page):
+    return commands_of((lab_source() / page).read_text())
+
+
+def section(page, heading):
+    text = (lab_source() / page).read_text()
+    return re.search(rf"(?ms)^## {heading}\n(.*?)(?=^## |\Z)", text)[1]
+
+
+def numbered(text):
+    """A list's items by their numbers."""
+    return dict(re.findall(r"(?ms)^(\d+)\. (.*?)(?=^\d+\. |\Z)", text))
+
+
+def answers_to(lesson):
+    return section("teacher/answers.md", lesson)
+
+
+def lesson_commands():
+    """Those of each lesson's page, then those of its answers."""
+    return {
+        lesson: [*commands_in(f"{lesson}/README.md"), *commands_of(answers_to(lesson))]
+        for lesson in LESSONS
+    }
+
+
+def students_commands():
+    pages = ["README.md", *(f"{lesson}/README.md" for lesson in LESSONS)]
+    return [command for page in pages for command in commands_in(page)]
+
+
+def teachers_commands():
+    """Without the answers to lesson 6, which say for themselves what they print."""
+    answers = (commands_of(answers_to(lesson)) for lesson in LESSONS if lesson != "6-logs")
+    return [*commands_in("teacher/README.md"), *(each for some in answers for each in some)]
+
+
+def in_an_answer(words):
+    [command] = (each for each in commands_in("teacher/answers.md") if words in each)
+    return command
 
 
 def assert_as_the_page_says(result):
@@ -58,16 +101,38 @@ STAGED = RUN + "build/pingpong_gpu staged"
 DIRECT = RUN + "build/pingpong_gpu direct"
 MPI_FIRST = "ompibuild run -n 2 --no-context -- build/pingpong_gpu mpi-first"
 SLOW_PATH = f"OMPI_MCA_pml=ob1 {MPI_FIRST}"
-PYTHON_PINGPONG = "ompibuild run -n 2 --no-context -- python3 -m mpi4py pingpong.py"
-COMPARE = "python3 4-pi/compare.py"
+PYTHON_PINGPONG = "ompibuild run -n 2 --no-context -- ompibuild-python -m mpi4py pingpong.py"
+COMPARE = "ompibuild-python 4-pi/compare.py"
 DEBUGGER = (
     "cuda-gdb -q -batch -ex 'set cuda break_on_launch application' -ex run "
     "-ex 'break overrun.cu:8' -ex continue "
     "-ex 'cuda thread 31' -ex 'print i' -ex 'print n' build-debug/overrun"
 )
 
+CUDA_PROBES = "grep -n -E 'cuda (header|library)|have cuda support|^CUDA support'"
+FAST_AGAIN = in_an_answer("ob1")
+
+# The teacher's pages. Some of these add a program to the lab.
+FOR_THE_TEACHER = {
+    "ompibuild-python 4-pi/check.py build/solution_mpi": Expected(ACCEPTED, needs="nothing"),
+    "ompibuild-python 4-pi/check.py build/solution_gpu": Expected(ACCEPTED),
+    in_an_answer("build/small"): Expected([r"(.* \d\.\d GB/s\n){5}every byte came back right"]),
+    FAST_AGAIN: Expected([table("GPU buffers, MPI started first")]),
+    in_an_answer("for n in"): Expected(
+        [
+            r"float n=1000 .* error=\S+e-08",
+            r"float n=100000000 .* error=\S+e-08",
+            r"double n=1000000 .* error=\S+e-14",
+            r"double n=100000000 .* error=\S+e-13",
+        ],
+        needs="nothing",
+    ),
+    in_an_answer("pi_mpi_gpu 1"): Expected([r"n=1 pi=3\.2.* ok$"]),
+    in_an_answer("unchecked"): Expected([r"\Athe kernel ran and gave (?!42$)"], status=1),
+    in_an_answer("both_wait"): Expected(["^fail  stuck at both_wait", "0 -> 1 -> 0"], status=None),
+}
+
 EXPECTED = {
-    'eval "$(ompibuild env)"': Expected([], needs="nothing"),
     MAKE: Expected([r"code=sm_\d+.* -o build/hello_gpu$", r"-o build/hello_driver .*-lcuda$"]),
     "make run": Expected([*HOST_TOUR, *GPU_TOUR]),
     MAKE_DEBUG: Expected([r" -g -G .* -o build-debug/pi_gpu$"]),
@@ -80,7 +145,9 @@ EXPECTED = {
     "sbatch slurm/two_nodes.sbatch": Expected(GPU_TOUR),
     # Lesson 1
     RUN + "build/hello_mpi": Expected(both_ranks(r"on \S+$"), needs="nothing"),
-    RUN + "python3 1-hello/hello.py": Expected(both_ranks(r"on \S+: .*GPU"), needs="nothing"),
+    RUN + "ompibuild-python 1-hello/hello.py": Expected(
+        both_ranks(r"on \S+: .*GPU"), needs="nothing"
+    ),
     RUN + "build/hello_gpu": Expected(HELLO_GPU),
     "readelf -d build/hello_driver | grep -E 'NEEDED|PATH'": Expected(
         [r"NEEDED.*\[libcuda\.so\.1\]", r"NEEDED.*\[libmpi\.so", r"\A(?![\s\S]*stubs)"],
@@ -107,14 +174,14 @@ EXPECTED = {
             r"^1 core +3\.1415926535\d+ .* 1\.0$",
             r"^1 core, float +3\.141592",
             r"^master \+ 4 workers +3\.1415926535",
-            "^The plot is in build/pi.png$",
+            "^(The plot is in build/pi.png$|No plot: it needs matplotlib)",
         ],
         needs="nothing",
     ),
-    "python3 4-pi/check.py build/starter_mpi": Expected(UNTOUCHED, status=1, needs="nothing"),
-    "python3 4-pi/check.py build/starter_gpu": Expected(UNTOUCHED, status=1),
-    "python3 4-pi/check.py build/solution_mpi": Expected(ACCEPTED, needs="nothing"),
-    "python3 4-pi/check.py build/solution_gpu": Expected(ACCEPTED),
+    "ompibuild-python 4-pi/check.py build/starter_mpi": Expected(
+        UNTOUCHED, status=1, needs="nothing"
+    ),
+    "ompibuild-python 4-pi/check.py build/starter_gpu": Expected(UNTOUCHED, status=1),
     # Lesson 5
     "LD_LIBRARY_PATH=build/stubs build/query": Expected(
         ["CUDA driver is a stub library"], status=3, needs="nvcc"
@@ -150,4 +217,28 @@ EXPECTED = {
             r"too\s+small|only\s+1\s+block",
         ]
     ),
+    # Lesson 6
+    "head -n 4 6-logs/good/config.out": Expected(["^# Look for: "], needs="nothing"),
+    "grep '^# exit status' 6-logs/good/*.out": Expected(
+        [r"\A(\S+ exit status 0 after .*\n){10,}\Z"], needs="nothing"
+    ),
+    f"{CUDA_PROBES} 6-logs/good/config.out": Expected(
+        [r"header .*\.\.\. found$", r"library .*\.\.\. found$", "CUDA support: yes"],
+        needs="nothing",
+    ),
+    "grep -n 'CCLD.*cuda' 6-logs/good/make.out": Expected(["mca_btl_smcuda.la"], needs="nothing"),
+    "grep '^# exit status' 6-logs/failed-build/*.out": Expected(
+        ["config.out:# exit status 1 "], needs="nothing"
+    ),
+    f"{CUDA_PROBES} 6-logs/failed-build/config.out": Expected(
+        [r"library .*\.\.\. not found$"], needs="nothing"
+    ),
+    "ompibuild explain 6-logs/failed-build": Expected(
+        ["config.out:2506 ", "cause: configure found no libcuda.so"], needs="nothing"
+    ),
+    r"grep -n -E '^# \[(fail|skip)\]' 6-logs/failed-verify/verify.out": Expected(
+        [r"\A.*\[fail\] plugin-path.*\n(.*\[skip\].* plugin-path failed\n)+\Z"], needs="nothing"
+    ),
+    "ompibuild explain 6-logs/failed-verify": Expected(["cause: PMIx hides"], needs="nothing"),
+    **FOR_THE_TEACHER,
 }

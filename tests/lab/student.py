@@ -27,26 +27,17 @@ class Result:
         return f"$ {self.command}    # status {self.status}, {self.seconds:.1f} s\n{self.output}"
 
 
-class Student:
-    """Has run `ompibuild lab`, and `eval "$(ompibuild env)"` for the install at `prefix`."""
+class Shell:
+    """Runs commands in the folder `lab`. `identity` is the user and groups, for subprocess."""
 
-    def __init__(self, folder, prefix, env):
-        tools = folder / "bin"
-        tools.mkdir(parents=True)
-        python = shlex.quote(sys.executable)
-        for name, line in {"python3": python, "ompibuild": f"{python} -m ompibuild"}.items():
-            (tools / name).write_text(f'#!/bin/sh\nexec {line} "$@"\n')
-            (tools / name).chmod(0o755)
-        self.env = {
-            **{name: value for name, value in env.items() if not name.startswith("MAKE")},
-            "PATH": f"{tools}:{env['PATH']}",
-            "PYTHONPATH": os.pathsep.join(filter(None, [str(CHECKOUT), env.get("PYTHONPATH")])),
-        }
-        self.lab = folder
-        self.must("ompibuild lab 'my lab'")
-        self.lab = folder / "my lab"
-        dump = self.must(f'eval "$(ompibuild env --prefix {prefix} 2>/dev/null)" && env -0').output
-        self.env = dict(entry.split("=", 1) for entry in dump.split("\0") if entry)
+    def __init__(self, lab, env, **identity):
+        self.lab, self.env, self.identity = lab, env, identity
+
+    def keep(self, command):
+        """Run a command, and keep the variables and the folder that it leaves."""
+        dump = self.must(f"{{ {command}; }} && printf '\\0' && env -0").output
+        self.env = dict(entry.split("=", 1) for entry in dump.split("\0")[1:-1])
+        self.lab = Path(self.env["PWD"])
 
     def run(self, command, seconds=900):
         started = time.monotonic()
@@ -59,6 +50,7 @@ class Student:
             stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
+            **self.identity,
         )
         return Result(command, done.returncode, done.stdout, time.monotonic() - started)
 
@@ -72,6 +64,28 @@ class Student:
         text = file.read_text()
         assert text.count(old) == 1, f"{name} should hold this once: {old}"
         file.write_text(text.replace(old, new))
+
+
+class Student(Shell):
+    """Has run `ompibuild lab`, and `eval "$(ompibuild env)"` for `prefix`, if there is one."""
+
+    def __init__(self, folder, prefix, env, *, teacher=False):
+        tools = folder / "bin"
+        tools.mkdir(parents=True)
+        python = shlex.quote(sys.executable)
+        for name, line in {"python3": python, "ompibuild": f"{python} -m ompibuild"}.items():
+            (tools / name).write_text(f'#!/bin/sh\nexec {line} "$@"\n')
+            (tools / name).chmod(0o755)
+        env = {
+            **{name: value for name, value in env.items() if not name.startswith("MAKE")},
+            "PATH": f"{tools}:{env['PATH']}",
+            "PYTHONPATH": os.pathsep.join(filter(None, [str(CHECKOUT), env.get("PYTHONPATH")])),
+        }
+        super().__init__(folder, env)
+        self.must("ompibuild lab 'my lab'" + " --teacher" * teacher)
+        self.lab = folder / "my lab"
+        if prefix:
+            self.keep(f'eval "$(ompibuild env --prefix {prefix} 2>/dev/null)"')
 
 
 def plain_env(home, path=SYSTEM_PATH):

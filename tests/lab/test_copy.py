@@ -1,5 +1,6 @@
 """`ompibuild lab`, and the wheel that carries the lab."""
 
+import re
 import resource
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ LEFTOVERS = [
     "build/pi_cpu",
     "build-cmake/CMakeFiles/id.c",
     "two_gpus-7.out",
+    "logs/20270101-000000-run/watch.json",
     "4-pi/run.log",
     "4-pi/__pycache__/check.cpython-311.pyc",
 ]
@@ -26,15 +28,16 @@ def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in files}
 
 
-def the_lab():
-    return {name: (lab_source() / name).read_bytes() for name in lab_files(lab_source())}
+def the_lab(teacher=False):
+    files = lab_files(lab_source(), teacher=teacher)
+    return {name: file.read_bytes() for name, file in files.items()}
 
 
 @pytest.fixture
 def used_checkout(tmp_path):
     """A checkout in whose examples/ someone has built and run the lab."""
     checkout = tmp_path / "checkout"
-    for folder in ("ompibuild", "examples"):
+    for folder in ("ompibuild", "examples", "logs/example"):
         shutil.copytree(CHECKOUT / folder, checkout / folder)
     for file in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(CHECKOUT / file, checkout)
@@ -55,7 +58,29 @@ def test_every_committed_example_is_part_of_the_lab():
     listing = subprocess.run(["git", "ls-files"], cwd=lab_source(), capture_output=True, text=True)
     if not listing.stdout:
         pytest.skip("needs a git checkout")
-    assert set(map(Path, listing.stdout.splitlines())) <= set(the_lab())
+    names = {name for name in listing.stdout.split() if not name.startswith(("ci/", "containers/"))}
+    assert set(map(Path, names)) <= set(the_lab(teacher=True))
+
+
+def test_only_the_teacher_gets_solutions_and_answers(ompibuild, tmp_path):
+    ompibuild("lab", "student")
+    assert "teacher/README.md" in ompibuild("lab", "--teacher", "teacher").stdout
+    student, teacher = contents(tmp_path / "student"), contents(tmp_path / "teacher")
+
+    assert student.items() < teacher.items()
+    assert {str(name) for name in teacher.keys() - student.keys()} - {"teacher/gpu-outputs.md"} == {
+        *("4-pi/solution_gpu.cu", "4-pi/solution_mpi.c", "teacher/README.md", "teacher/answers.md")
+    }
+    assert [name for name, text in student.items() if re.search(b"solution_|teacher/", text)] == []
+    assert not {"ci", "containers"} & {name.parts[0] for name in teacher}
+
+
+def test_a_students_copy_into_the_teachers_is_warned_of(ompibuild, tmp_path):
+    assert ompibuild("lab", "--teacher", "lab").stderr == ""
+    assert (
+        "already holds solutions or answers: 4-pi/solution_gpu.cu" in ompibuild("lab", "lab").stderr
+    )
+    assert contents(tmp_path / "lab") == the_lab(teacher=True)
 
 
 def test_a_repeat_keeps_the_students_work_and_restores_what_is_missing(ompibuild, tmp_path):
@@ -105,7 +130,7 @@ def test_a_failed_write_leaves_no_half_file_to_be_kept(ompibuild, env, tmp_path)
 
 
 def test_build_products_in_a_checkout_stay_behind(used_checkout):
-    assert lab_files(used_checkout / "examples") == list(the_lab())
+    assert list(lab_files(used_checkout / "examples", teacher=False)) == list(the_lab())
 
 
 def test_the_wheel_carries_the_lab_and_no_build_products(used_checkout, ompibuild, env, tmp_path):
@@ -115,9 +140,11 @@ def test_the_wheel_carries_the_lab_and_no_build_products(used_checkout, ompibuil
     [wheel] = (tmp_path / "dist").iterdir()
     zipfile.ZipFile(wheel).extractall(tmp_path / "site")
 
-    assert contents(tmp_path / "site/ompibuild/examples") == the_lab()
-    assert not (tmp_path / "site/examples").exists()
-    assert (
-        ompibuild("lab", "lab", env={**env, "PYTHONPATH": str(tmp_path / "site")}).returncode == 0
-    )
-    assert contents(tmp_path / "lab") == the_lab()
+    lab = the_lab(teacher=True)
+    logs = {name for name in lab if name.parts[0] == "6-logs" and name.suffix != ".md"}
+    assert contents(tmp_path / "site/ompibuild/examples").keys() == lab.keys() - logs
+    assert len(contents(tmp_path / "site/ompibuild/logs")) == len(logs)
+    assert not (tmp_path / "site/examples").exists() and not (tmp_path / "site/logs").exists()
+    from_the_wheel = env | {"PYTHONPATH": str(tmp_path / "site")}
+    assert ompibuild("lab", "--teacher", "lab", env=from_the_wheel).returncode == 0
+    assert contents(tmp_path / "lab") == lab

@@ -6,7 +6,16 @@ import shutil
 
 import pytest
 
-from tests.lab.pages import EXPECTED, HOST_TOUR, assert_as_the_page_says, commands_shown
+from tests.lab.pages import (
+    EXPECTED,
+    FOR_THE_TEACHER,
+    HOST_TOUR,
+    assert_as_the_page_says,
+    commands_in,
+    in_an_answer,
+    students_commands,
+    teachers_commands,
+)
 from tests.lab.student import SYSTEM_PATH, Student, assert_shows, need, plain_env
 
 SPLIT = "long first = n * rank / ranks, last = n * (rank + 1) / ranks;"
@@ -32,7 +41,7 @@ def student_without_nvcc(folder, prefix):
     need("make")
     if shutil.which("nvcc", path=SYSTEM_PATH):
         pytest.skip("for a machine whose nvcc is not among the system's programs")
-    return Student(folder, prefix, plain_env(folder))
+    return Student(folder, prefix, plain_env(folder), teacher=True)
 
 
 @pytest.fixture(scope="module")
@@ -50,23 +59,20 @@ def real_student(tmp_path_factory, real_prefix):
 
 
 def test_every_command_on_the_pages_has_an_expected_result():
-    assert sorted(commands_shown()) == sorted(EXPECTED)
+    assert set(teachers_commands()) == set(FOR_THE_TEACHER)
+    assert set(students_commands()) == set(EXPECTED) - set(FOR_THE_TEACHER)
 
 
-@pytest.mark.real
-@pytest.mark.parametrize("command", [c for c in EXPECTED if EXPECTED[c].needs == "nothing"])
-@pytest.mark.sample(3)
-def test_commands_that_need_no_gpu_do_as_the_page_says(real_student, command):
-    assert_as_the_page_says(real_student.run(command))
-    if "compare.py" in command:
-        assert (real_student.lab / "build/pi.png").read_bytes().startswith(b"\x89PNG")
+@pytest.mark.parametrize("command", [*commands_in("6-logs/README.md"), in_an_answer("for n in")])
+def test_commands_that_need_no_mpi_do_as_the_page_says(student, command):
+    assert_as_the_page_says(student.run(command))
 
 
 @pytest.mark.parametrize("program", ["starter_mpi", "solution_mpi"])
 @pytest.mark.stress
 @pytest.mark.sample(1)
 def test_the_checker_rejects_the_starter_and_accepts_the_solution(student, program):
-    assert_as_the_page_says(student.run(f"python3 4-pi/check.py build/{program}"))
+    assert_as_the_page_says(student.run(f"ompibuild-python 4-pi/check.py build/{program}"))
 
 
 @pytest.mark.parametrize(("program", "limit"), [("pi_cpu", 1e-13), ("pi_cpu_float", 4e-7)])
@@ -126,9 +132,11 @@ def test_the_python_ping_pong_says_what_it_needs(student):
     assert_shows(result, ["needs CuPy and an NVIDIA GPU"], status=1)
 
 
-def test_make_without_mpi_says_how_to_get_it(student):
-    result = student.run("make MPICC=absent")
-    assert_shows(result, [re.escape('eval "$(ompibuild env)"')], status=2)
+def test_a_float_sum_stops_growing_where_the_answer_says(student):
+    student.must("mkdir sum && cp 4-pi/pi_cpu.c 4-pi/pi.h sum")
+    student.edit("sum/pi.h", "double sum = 0", "float sum = 0")
+    result = student.run("cc -O2 sum/pi_cpu.c -o sum/pi -lm && sum/pi")
+    assert_shows(result, [r"pi=0\.67108864.* WRONG$"], status=1)
 
 
 @pytest.mark.real
