@@ -73,13 +73,14 @@ class Student(Shell):
         tools = folder / "bin"
         tools.mkdir(parents=True)
         python = shlex.quote(sys.executable)
+        # In the scripts, since ompibuild-python hands no PYTHONPATH to the programs that it starts.
+        path = shlex.quote(os.pathsep.join(filter(None, [str(CHECKOUT), env.get("PYTHONPATH")])))
         for name, line in {"python3": python, "ompibuild": f"{python} -m ompibuild"}.items():
-            (tools / name).write_text(f'#!/bin/sh\nexec {line} "$@"\n')
+            (tools / name).write_text(f'#!/bin/sh\nPYTHONPATH={path} exec {line} "$@"\n')
             (tools / name).chmod(0o755)
         env = {
             **{name: value for name, value in env.items() if not name.startswith("MAKE")},
             "PATH": f"{tools}:{env['PATH']}",
-            "PYTHONPATH": os.pathsep.join(filter(None, [str(CHECKOUT), env.get("PYTHONPATH")])),
         }
         super().__init__(folder, env)
         self.must("ompibuild lab 'my lab'" + " --teacher" * teacher)

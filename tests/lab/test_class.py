@@ -84,7 +84,7 @@ def student(shared):
 
 
 @pytest.mark.parametrize(
-    "command", [each for each in students_commands() if EXPECTED[each].needs == "nothing"]
+    "command", [c for c in dict.fromkeys(students_commands()) if EXPECTED[c].needs == "nothing"]
 )
 def test_each_command_that_needs_no_gpu_does_as_its_page_says(student, command):
     assert_as_the_page_says(student.run(command))

@@ -22,7 +22,7 @@ def student_with_nvcc(folder, prefix):
     need("nvcc", "make", "readelf")
     if Path("/dev/nvidiactl").exists():
         pytest.skip("for a machine with no GPU; the GPU tests cover this one")
-    return Student(folder, prefix, plain_env(folder, os.environ["PATH"]))
+    return Student(folder, prefix, plain_env(folder, os.environ["PATH"]), teacher=True)
 
 
 @pytest.fixture(scope="module")

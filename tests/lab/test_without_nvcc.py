@@ -37,16 +37,16 @@ WRONG_ANSWERS = {
 }
 
 
-def student_without_nvcc(folder, prefix):
+def student_without_nvcc(folder, prefix, teacher=False):
     need("make")
     if shutil.which("nvcc", path=SYSTEM_PATH):
         pytest.skip("for a machine whose nvcc is not among the system's programs")
-    return Student(folder, prefix, plain_env(folder), teacher=True)
+    return Student(folder, prefix, plain_env(folder), teacher=teacher)
 
 
 @pytest.fixture(scope="module")
 def student(tmp_path_factory, distro_prefix):
-    student = student_without_nvcc(tmp_path_factory.mktemp("student"), distro_prefix)
+    student = student_without_nvcc(tmp_path_factory.mktemp("student"), distro_prefix, teacher=True)
     assert_shows(student.run("make -j2"), ["^No nvcc on PATH", r"\A(?![\s\S]*warning)"])
     return student
 
