@@ -25,6 +25,8 @@ KEPT_OUTPUT_BYTES = 8 << 20
 _LONGEST_LINE_BYTES = 1 << 16
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 2.0
+_LET_GO_SECONDS = 5.0
+_PIPE_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,18 @@ class Command:
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
         return {name: env[name] for name in env if name not in self.unset} | {**self.assignments}
+
+
+@dataclass(frozen=True)
+class Tether:
+    """For a command that our signals cannot reach, such as one behind ssh.
+
+    Its input gets `text` and stays open. It closes once `let_go()` is true, or if we are killed,
+    and the command must then end itself.
+    """
+
+    text: bytes
+    let_go: Callable[[], bool]
 
 
 def how_it_ended(result: Result) -> str:
@@ -154,10 +168,13 @@ def removed_at_end(path: Path) -> Iterator[None]:
 
 
 def _read_until_exit(
-    child: "subprocess.Popen[bytes]", pipes: selectors.BaseSelector, deadline: float
+    child: "subprocess.Popen[bytes]",
+    pipes: selectors.BaseSelector,
+    deadline: float,
+    stop: Callable[[], bool] = lambda: False,
 ) -> bool:
-    """False if the deadline came first."""
-    while time.monotonic() < deadline:
+    """False if the deadline came first, or `stop`."""
+    while time.monotonic() < deadline and not stop():
         exited = child.poll() is not None
         if not pipes.get_map():
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -175,6 +192,19 @@ def _read_until_exit(
     return False
 
 
+def _read_tethered(
+    child: "subprocess.Popen[bytes]", pipes: selectors.BaseSelector, deadline: float, tether: Tether
+) -> bool:
+    assert child.stdin
+    with child.stdin:
+        with contextlib.suppress(BrokenPipeError):
+            os.write(child.stdin.fileno(), tether.text)
+        if _read_until_exit(child, pipes, deadline, tether.let_go):
+            return True
+    _read_until_exit(child, pipes, time.monotonic() + _LET_GO_SECONDS)
+    return False
+
+
 def run(
     argv: Argv,
     *,
@@ -183,10 +213,12 @@ def run(
     timeout: float | None = None,
     on_lines: Callable[[str], None] | None = None,
     split_stderr: bool = False,
+    tether: Tether | None = None,
 ) -> Result:
-    """Run a command in a session of its own, with no input, and leave nothing of it running.
+    """Run a command in a session of its own, and leave nothing of it running.
 
-    A program that cannot start gives NOT_STARTED, as in a shell. Safe to call from threads.
+    It has no input but a tether's. A program that cannot start gives NOT_STARTED, as in a shell.
+    Safe to call from threads.
     """
     started = time.monotonic()
     output, errors = _Stream(on_lines), _Stream(on_lines)
@@ -196,7 +228,9 @@ def run(
             [str(word) for word in argv],
             env=dict(env),
             cwd=cwd,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE if tether else subprocess.DEVNULL,
+            # The text must fit, or a command that never reads would block us.
+            pipesize=len(tether.text) if tether and len(tether.text) > _PIPE_BYTES else -1,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if split_stderr else subprocess.STDOUT,
             start_new_session=True,
@@ -209,7 +243,10 @@ def run(
             if pipe:
                 pipes.register(pipe, selectors.EVENT_READ, stream)
         deadline = started + (float("inf") if timeout is None else timeout)
-        finished = _read_until_exit(child, pipes, deadline)
+        if tether:
+            finished = _read_tethered(child, pipes, deadline, tether)
+        else:
+            finished = _read_until_exit(child, pipes, deadline)
     seconds = time.monotonic() - started
     return Result(child.returncode, output.finish(), seconds, not finished, errors.finish())
 
