@@ -20,8 +20,6 @@ def batch_script(
     env: Mapping[str, str],
 ) -> str:
     """The job writes its output and RESULT_FILE in the folder that it is submitted from."""
-    # A job inherits the `module` function only from bash, and only if the site exports variables.
-    own_init = [f"{home}/init/bash"] if (home := env.get("MODULESHOME")) else []
     quoted = {name: value and _quote_directive(value) for name, value in options.items()}
     return render(
         __file__,
@@ -29,10 +27,17 @@ def batch_script(
         directives=option_words(quoted),
         result_file=RESULT_FILE,
         modules=modules,
-        module_inits=[*own_init, *_USUAL_MODULE_INITS],
+        module_inits=module_inits(env),
         work_dir=folder,
         command=command,
     )
+
+
+def module_inits(env: Mapping[str, str]) -> list[str]:
+    """The files that may define the `module` function for bash."""
+    # A job inherits the function only from bash, and only if the site exports variables.
+    own = [f"{home}/init/bash"] if (home := env.get("MODULESHOME")) else []
+    return [*own, *_USUAL_MODULE_INITS]
 
 
 def _quote_directive(value: str) -> str:

@@ -24,7 +24,7 @@ class NoResultError(OmpibuildError):
 
 
 @dataclass(frozen=True)
-class _Ending:
+class Ending:
     exit_code: int
     error: ErrorRecord | None = None
 
@@ -51,7 +51,7 @@ def job_result(
     job_id: str, state: JobState, last_lines: Iterable[str], folder: Path
 ) -> dict[str, Any]:
     """The job's JSON. Raises the error that it holds, or NoResultError."""
-    result, ending = _read_result(folder / RESULT_FILE)
+    result, ending = read_result(folder / RESULT_FILE)
     stopped = stopped_as(state, last_lines)
     # Checks fail when Slurm kills their ranks, which says nothing about the install.
     if ending.exit_code != EXIT_INTERRUPTED and (ending.exit_code == 0 or not stopped):
@@ -85,12 +85,12 @@ def job_result(
     raise error
 
 
-def _read_result(file: Path) -> tuple[dict[str, Any], _Ending]:
+def read_result(file: Path) -> tuple[dict[str, Any], Ending]:
     """The job's JSON and how it ended. A job that left none counts as interrupted."""
     try:
         # Start-up files of the site's Python may print before the object does.
         _, brace, rest = file.read_bytes().partition(b"{")
         result = parse_record(brace + rest, dict[str, Any])
-        return result, convert(result, _Ending)
+        return result, convert(result, Ending)
     except (OSError, ValueError):
-        return {}, _Ending(EXIT_INTERRUPTED)
+        return {}, Ending(EXIT_INTERRUPTED)
