@@ -10,6 +10,7 @@ EXAMPLES = {
     "verify": (
         "ompibuild verify --prefix ~/openmpi",
         "ompibuild verify --slurm --partition gpu --nodes 4 --all-pairs",
+        "ompibuild verify --each-node --hosts 'gpu[01-16]'",
     ),
     "doctor": ("ompibuild doctor", "ompibuild doctor --build-dir /scratch --json"),
     "explain": ("ompibuild explain slurm-1234.out", "ompibuild explain logs/latest"),

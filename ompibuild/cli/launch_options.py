@@ -32,11 +32,14 @@ def add_launch_options(parser: argparse.ArgumentParser) -> None:
 def print_dry_run(
     commands: list[str], script: str, context: Context, json_keys: Mapping[str, object] | None
 ) -> None:
-    """Print a batch script or else the commands, as JSON if that has `json_keys`."""
+    """Print the commands, a script, or both, as JSON if that has `json_keys`."""
     if json_keys is None:
-        print(script or "".join(f"{command}\n" for command in commands), end="")
+        # With a script, they are the commands that it is given to. The whole stays a script.
+        print("".join(f"{'# ' * bool(script)}{command}\n" for command in commands) + script, end="")
     elif script:
-        context.print_json({"exit_code": 0, "script": script})
+        context.print_json(
+            {"exit_code": 0, "script": script, **({"commands": commands} if commands else {})}
+        )
     else:
         context.print_json({**json_keys, "exit_code": 0, "commands": commands})
 

@@ -35,10 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_logging(group)
     add_launch_options(parser)
     group = parser.add_argument_group("every node of a cluster")
-    add(group, "--each-node", "with --slurm: a job on every node of the partition, or of --hosts")
-    text = f"how many of those jobs may be queued or running (default: {DEFAULT_MAX_JOBS})"
+    text = "check each of --hosts by itself, over ssh; with --slurm, in a job on each node"
+    add(group, "--each-node", text)
+    text = f"how many jobs or logins there may be at a time (default: {DEFAULT_MAX_JOBS})"
     add(group, "--max-jobs N", text, positive_int)
-    text = f"cancel those jobs after S seconds (default: {DEFAULT_DEADLINE_SECONDS:g})"
+    text = f"give up on the remaining nodes after S seconds (default: {DEFAULT_DEADLINE_SECONDS:g})"
     add(group, "--deadline S", text, seconds)
 
 

@@ -8,7 +8,9 @@ from ompibuild.errors import UsageError, from_os_error
 from ompibuild.limits import MAX_FIELD_LENGTH, MAX_RANKS
 from ompibuild.support.saved import read_saved
 
-_ENTRY = re.compile(r"(?P<host>\w[\w.@-]*)(?::(?P<slots>[1-9][0-9]{0,8}))?", re.ASCII)
+# Neither ssh nor a shell can take such a name, or its part after USER@, for more than a name.
+_HOST = r"(?![^:]{256})\w[\w.-]*(?:@\w[\w.-]*)*"
+_ENTRY = re.compile(rf"(?P<host>{_HOST})(?::(?P<slots>[1-9][0-9]{{0,8}}))?", re.ASCII)
 _RANGES = re.compile(r"\[((?:[0-9]{1,9}(?:-[0-9]{1,9})?(?:,(?!\])|(?=\])))+)\]")
 _SLOTS = re.compile(r"\s+(?:slots|cpu|count)\s*=\s*")
 _MAX_SLOTS = re.compile(r"\s+max[_-]slots\s*=\s*[0-9]+")

@@ -31,14 +31,18 @@ class VerifyOptions:
 
     def __post_init__(self) -> None:
         job = self.launch.job
-        if self.each_node and not job:
-            raise UsageError("--each-node submits a Slurm job for each node", fix="add --slurm")
+        if self.each_node and not (job or self.launch.hosts):
+            fix = "add --hosts n[01-04] or --hostfile FILE to log in with ssh, or add --slurm"
+            raise UsageError("--each-node needs to know which nodes to test", fix=fix)
+        if self.each_node and not job and self.launch.launcher == "srun":
+            fix = "leave out --launcher, or add --slurm"
+            raise UsageError("without --slurm, --each-node has no job for srun to run in", fix=fix)
         if self.each_node and job and job.nodes:
             fix = "leave out --nodes; --partition P or --hosts n[01-04] says which nodes to test"
             raise UsageError("with --each-node, every job has one node", fix=fix)
         for flag, given in (("--max-jobs", self.max_jobs), ("--deadline", self.deadline)):
             if given and not self.each_node:
-                fix = "add --slurm --each-node, or leave it out"
+                fix = "add --each-node, or leave it out"
                 raise UsageError(f"{flag} bounds the jobs of --each-node", fix=fix)
         beyond_quick = {
             "--all-pairs": self.all_pairs,
@@ -52,7 +56,7 @@ class VerifyOptions:
         for flag in (flag for flag, given in beyond_quick.items() if given and self.quick):
             raise UsageError(
                 f"--quick checks the GPUs of one node and no more, so it cannot take {flag}",
-                fix="leave one of the two out; `--slurm --each-node --quick` checks many nodes",
+                fix="leave one of the two out; `--each-node --quick` checks many nodes",
             )
 
     @property
@@ -60,7 +64,7 @@ class VerifyOptions:
         return (self.log_dir or Path("logs")).absolute()
 
     def words(self) -> list[str]:
-        """The command that a batch job runs. The baseline stays here, and with it --strict."""
+        """The command for a batch job or a host. The baseline stays here, and with it --strict."""
         switches = {
             "--host-only": self.host_only,
             "--strict": self.strict and not self.baseline,

@@ -34,7 +34,7 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class NodeResult:
-    """`unproven` is a node that passed all of --host-only. `log` is its job's folder."""
+    """`unproven` is a node that passed all of --host-only. `log` is its folder of logs."""
 
     node: str
     verdict: NodeVerdict
@@ -76,7 +76,7 @@ class VerifyReport:
     bandwidth: list[Curve] = field(default_factory=list)
     log: Path | None = None
     commands: list[str] = field(default_factory=list)  # of a dry run
-    script: str = ""  # of a dry run through Slurm
+    script: str = ""  # of a dry run through Slurm, or of --each-node
     calls: list[CallResult] = field(default_factory=list)
     time: str = ""  # when the checks began: ISO 8601, in UTC
     job: str = ""  # the Slurm job that they ran in

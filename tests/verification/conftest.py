@@ -6,7 +6,7 @@ import pytest
 
 import ompibuild
 from ompibuild.schedulers.follow import PollTimes
-from ompibuild.verification.nodes import each_node
+from ompibuild.verification.nodes import in_slurm_jobs
 from tests.conftest import CHECKOUT
 from tests.standin.hosts import write_program
 from tests.standin.prefixes import make_prefix
@@ -83,5 +83,5 @@ class ScriptedSlurm:
 @pytest.fixture
 def cluster(tmp_path, env, sample, monkeypatch):
     quick = PollTimes(look=0.005, first_ask=0.005, longest_ask=0.05, late_files=0.05)
-    monkeypatch.setattr(each_node, "TIMES", quick)
+    monkeypatch.setattr(in_slurm_jobs, "TIMES", quick)
     return ScriptedSlurm(tmp_path, env, sample)

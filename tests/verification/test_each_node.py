@@ -136,7 +136,7 @@ def test_a_dry_run_gives_a_script_for_the_chosen_nodes_and_submits_nothing(clust
         ({"constraint": "b"}, "no node is left to test"),
         ({"sbatch": "job-name=mine"}, "--job-name cannot be passed"),
         ({"nodes": 2}, "every job has one node"),
-        ({"slurm": False}, "--each-node submits a Slurm job"),
+        ({"slurm": False}, "--each-node needs to know which nodes"),
         ({"each_node": False, "deadline": 5}, "--deadline bounds the jobs"),
         ({"baseline": "/no/verify.json"}, "cannot read the baseline"),
         ({"junit": "/proc/ompibuild.xml"}, "cannot write the file of --junit"),

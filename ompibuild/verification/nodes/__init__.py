@@ -1,1 +1,1 @@
-"""verify --each-node: a job on every node."""
+"""verify --each-node: the checks on every node, in Slurm jobs or over ssh."""

@@ -1,14 +1,15 @@
-"""From what became of a node's job to its row, and from the rows to one check."""
+"""From what became of a node's checks to its row, and from the rows to one check."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import get_args
 
 from ompibuild.records.check import Check, Status
 from ompibuild.redact import redact
-from ompibuild.schedulers.node_jobs import NodeJob, NodeJobResult
+from ompibuild.schedulers.node_jobs import NodeJobResult
 from ompibuild.verification.baseline.snapshot import slowest_link, snapshot_of
 from ompibuild.verification.report import NodeResult, NodeVerdict, Snapshot, VerifyReport
 from ompibuild.verification.words import folded, printable
@@ -33,7 +34,9 @@ class NodeGroup:
     nodes: list[str]
 
 
-def node_result(job: NodeJob, outcome: NodeJobResult) -> NodeResult:
+def node_result(
+    node: str, outcome: NodeJobResult, folder: Path | None, job: str = ""
+) -> NodeResult:
     verdict: NodeVerdict = "fail" if outcome.blames_node else "not tested"
     reason, fix, found = outcome.problem, outcome.fix, Snapshot()
     if outcome.result is not None:
@@ -41,13 +44,12 @@ def node_result(job: NodeJob, outcome: NodeJobResult) -> NodeResult:
             report = VerifyReport.from_json(outcome.result)
             found = snapshot_of(report)
         except ValueError as error:
-            verdict, reason = "fail", f"its job's result is damaged: {error}"
+            verdict, reason = "fail", f"its result is damaged: {error}"
             fix = "run the same ompibuild on every node"
         else:
             found = replace(found, seconds=found.seconds | slowest_link(report.every_link()))
             verdict, reason, fix = _judged(report)
-    log = str(job.folder) if job.id else ""
-    return NodeResult(job.node.name, verdict, one_line(reason), redact(fix), job.id, log, found)
+    return NodeResult(node, verdict, one_line(reason), redact(fix), job, str(folder or ""), found)
 
 
 def one_line(reason: str) -> str:

@@ -1,0 +1,1 @@
+"""--each-node without Slurm: a login to each host."""
