@@ -40,15 +40,15 @@ def unattended(words: list[str]) -> list[str]:
 
 
 def _values_of(parameter: str, prefix: Path, env: Mapping[str, str]) -> Iterator[str]:
-    """In mpirun's order of precedence. Open MPI 5 calls it plm_ssh, and also takes 4's name."""
+    """Open MPI 5's settings and then 4's, each in the order in which its mpirun takes them."""
     home, new, old = Path(env.get("HOME", "/")), f"plm_ssh_{parameter}", f"plm_rsh_{parameter}"
     values = [
         env.get(f"PRTE_MCA_{new}"),
+        _in_file(home / ".prte/mca-params.conf", new),
+        _in_file(prefix / "etc/prte-mca-params.conf", new),
         env.get(f"OMPI_MCA_{old}"),
         _in_file(home / ".openmpi/mca-params.conf", old),
         _in_file(prefix / MCA_CONF, old),
-        _in_file(home / ".prte/mca-params.conf", new),
-        _in_file(prefix / "etc/prte-mca-params.conf", new),
     ]
     return filter(None, values)
 

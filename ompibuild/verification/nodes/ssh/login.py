@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -64,7 +64,7 @@ class Login:
         record, closed, _ = rest.partition(f"\n{END}\n")
         if opened and closed:
             write_text(self.folder / RESULT_FILE, record.lstrip())
-        return result
+        return replace(result, timed_out=self.fell_silent or self.stopped)
 
     def _hear(self, lines: str, output: IO[str]) -> None:
         self.began |= BEGAN in lines.splitlines()

@@ -31,7 +31,7 @@ def outcome_of(login: Login, result: Result, prefix: Path, by_hand: str) -> Node
     said = _last_line(result.output)
     fix = f"the end of {output} shows how far it came"
     if login.fell_silent:
-        problem = f"it hung during the checks: nothing came from it for {login.patience:g} s"
+        problem = f"it hung or was cut off: nothing came from it for {login.patience:g} s"
     elif row := problems["gave_up"].get(result.output.rpartition(f"{GAVE_UP} ")[2].split("\n")[0]):
         known = {"prefix": prefix, "python": sys.executable, "said": said, "output": output}
         known["modules"] = " ".join(modules_needed(prefix))
