@@ -76,7 +76,7 @@ def test_a_node_fails_by_its_checks_or_by_losing_its_job(cluster):
     assert rows(report) == {
         "checks": ("fail", "files: damaged"),
         "error": ("fail", "there is no Open MPI"),
-        "garbled": ("fail", "its job's result is damaged: Object missing required field `prefix`"),
+        "garbled": ("fail", "its result is damaged: Object missing required field `prefix`"),
         "hung": ("fail", "its job ran into its time limit (TIMEOUT)"),
     }
 
