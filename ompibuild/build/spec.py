@@ -45,6 +45,7 @@ class BuildSpec:
     modules: tuple[str, ...] = ()
     extra_args: tuple[str, ...] = ()
     dependencies: tuple[Dependency, ...] = ()
+    scheduler_args: tuple[str, ...] = ()  # for the launchers of PBS, LSF and Grid Engine
     on_loader_path: bool = False
     hiding: tuple[str, ...] = ()  # arguments that keep this machine's stray headers out
     html_docs: bool = False
@@ -127,6 +128,7 @@ class BuildSpec:
         places = {"cuda": self.toolkit.root, "stubs": self.stub_dir}
         words = [word.format_map(places) for word in self.series.configure]
         words += [word for each in self.dependencies for word in each.configure_args(self)]
+        words += self.scheduler_args
         by_subject = {_SUBJECT.sub("", word): word for word in words}
         args = [f"--prefix={self.configured_prefix}", *by_subject.values(), *self.hiding]
         if not self.fortran:
@@ -137,6 +139,7 @@ class BuildSpec:
 
     def _run_paths(self) -> list[Path]:
         folders = [*dict.fromkeys(each.run_path(self) for each in self.dependencies if each.in_use)]
+        folders += [Path(w.partition("=")[2]) for w in self.scheduler_args if "-libdir=" in w]
         # A system folder in a run path would outrank the libraries of loaded modules.
         folders = [folder for folder in folders if not _SYSTEM_LIBDIR.fullmatch(str(folder))]
         # Our own folder goes first, since UCX's may hold another hwloc or libevent. libtool
@@ -190,6 +193,7 @@ class BuildSpec:
             relocatable=True,
             html_docs=self.html_docs,
             dependencies=homes,
+            scheduler_args=list(self.scheduler_args),
             patches={patch.name: patch.sha256 for patch in self.patches},
             builtin_patches=self.builtin.applied,
             left_out_patches=list(self.builtin.left_out),

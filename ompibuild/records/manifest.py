@@ -39,6 +39,8 @@ class Build:
     html_docs: bool = False  # --html-docs was given
     # By name, the folder of each one in use, or "bundled" for PREFIX/lib/openmpi-NAME.
     dependencies: dict[str, str] = field(default_factory=dict)
+    # Those of configure_args that ompibuild chose for PBS, LSF and Grid Engine.
+    scheduler_args: list[str] = field(default_factory=list)
     patches: dict[str, str] = field(default_factory=dict)  # each one's SHA-256, in order
     builtin_patches: dict[str, str] = field(default_factory=dict)  # likewise, ours that are in it
     # Ours that were tried and did not apply. With `stock`, and in 0.1.0, none was tried.

@@ -106,6 +106,7 @@ def users_arguments(build: Build) -> list[str]:
         series = nearest_series(build.version)
         ours = {word.partition("=")[0] for word in series.configure}
         ours |= {f"--with-{name}{end}" for name in build.dependencies for end in ("", "-libdir")}
+        ours |= {word.partition("=")[0] for word in build.scheduler_args}
         ours |= {"--prefix", *(row["argument"].partition("=")[0] for row in series.misled_by)}
         ours |= set() if "FC" in build.compilers else {_NO_FORTRAN}
         while words and (subject := words[0].partition("=")[0]) in ours:
