@@ -4,6 +4,7 @@ MAX_PREFIX_BYTES = 255
 MAX_RANKS = 1024  # in verify's ring, and in a list of hosts
 MAX_RANKS_WITH_LISTED_LINKS = 128  # past it, the JSON's `links` has only the bad ones,
 MAX_LISTED_BAD_LINKS = 1000  # and at most so many. `link_matrix` always has all
+MAX_JOB_SLOTS = 1_000_000  # in a job of PBS, LSF or Grid Engine
 MAX_NODES = 4096  # with --each-node
 MAX_BASELINE_BYTES = 256 << 20
 MAX_TEXT_BYTES = 1 << 20  # the site's file, a recipe, a host file, the input of arch

@@ -15,6 +15,7 @@ from ompibuild.build.dependencies.defaults import completed_flags
 from ompibuild.build.dependency import Choosing
 from ompibuild.build.environment import assigned_in, build_environment, build_variables
 from ompibuild.build.options import InstallOptions, require_buildable
+from ompibuild.build.schedulers import SchedulerChoice, choose_schedulers
 from ompibuild.build.shadowing import is_loader_folder, shadow_checks
 from ompibuild.build.source_phase import source_checks, why_autogen
 from ompibuild.build.spec import BuildSpec
@@ -57,6 +58,7 @@ class BuildChoices:
     compilers: Compilers
     spec: BuildSpec
     wheel_major: int | None
+    schedulers: SchedulerChoice
     warnings: Sequence[Check] = ()
 
     def with_dependencies(self, no_prebuilt: str = "") -> "BuildChoices":
@@ -101,6 +103,7 @@ class BuildChoices:
         lines = [f"CUDA {toolkit.version} in {toolkit.root}: {toolkit.reason}"]
         lines.append(f"libcuda.so stub: {stub}")
         lines += [dependency.choice for dependency in spec.dependencies if dependency.choice]
+        lines += self.schedulers.lines
         lines += [f"patch {patch.name}: SHA-256 {patch.sha256}" for patch in spec.patches]
         if tried := spec.builtin.tried:
             lines.append(f"{len(tried)} patches of ompibuild's own; --stock leaves them out")
@@ -131,6 +134,7 @@ class BuildChoices:
             *source_checks(spec, self.env),
             *self._unpinned(),
             *self.warnings,
+            *self.schedulers.warnings,
             *wrong_data_checks(spec.source.version, under_ucx=under_ucx, patches=mended),
             *shadow_checks(spec.prefix, self.env),
         ]
@@ -157,7 +161,8 @@ class BuildChoices:
 
 
 def choose_build(options: InstallOptions, env: Mapping[str, str]) -> BuildChoices:
-    options = replace(options, source=source_to_keep(options, _installed(options)))
+    installed = _installed(options)
+    options = replace(options, source=source_to_keep(options, installed))
     cache = options.cache_dir or cache_dir(env)
     work = work_folder(options.prefix, options.build_dir, env)
     require_buildable(work, "build folder", "--build-dir")
@@ -172,6 +177,7 @@ def choose_build(options: InstallOptions, env: Mapping[str, str]) -> BuildChoice
     effective = build_environment(env) | assigned_in(options.configure_args)
     compilers = find_compilers(effective)
     variables = build_variables(effective)
+    schedulers = choose_schedulers(options, installed, effective)
     spec = BuildSpec(
         prefix=options.prefix,
         work=work,
@@ -186,13 +192,15 @@ def choose_build(options: InstallOptions, env: Mapping[str, str]) -> BuildChoice
         header_sha256=_header_sha256(toolkit),
         modules=tuple(loaded_modules(env)),
         extra_args=options.configure_args,
+        scheduler_args=schedulers.configure_args,
         on_loader_path=is_loader_folder(options.prefix / "lib"),
         html_docs=options.html_docs,
         plain_make=options.plain_make,
         patches=patches,
         outdated=outdated,
     )
-    return BuildChoices(options, effective, cache, compilers, spec, wheel_major).with_dependencies()
+    found = BuildChoices(options, effective, cache, compilers, spec, wheel_major, schedulers)
+    return found.with_dependencies()
 
 
 def _installed(options: InstallOptions) -> Build | None:

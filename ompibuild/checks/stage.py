@@ -17,9 +17,10 @@ from ompibuild.launch.session import open_session
 from ompibuild.openmpi.layout import libmpi_of
 from ompibuild.records.check import Check
 from ompibuild.records.runlog import StepLog
+from ompibuild.schedulers.variables import JOB_VARIABLE_PREFIXES
 
 # The stage is judged alone, on this host. verify later meets the user's own settings.
-_DROPPED = ("OMPI_", "OPAL_", "PRTE_", "PMIX_", "SLURM_", "PBS_", "LSB_")
+_DROPPED = ("OMPI_", "OPAL_", "PRTE_", "PMIX_", *JOB_VARIABLE_PREFIXES)
 # These describe what the machine allows, and a launch may need them.
 _KEPT = ("OMPI_MCA_plm", "OMPI_MCA_btl_vader_single_copy_mechanism", "PMIX_MCA_gds")
 

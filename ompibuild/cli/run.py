@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "%(prog)s [options] [LAUNCHER'S OPTIONS] -- PROGRAM ... [: [OPTIONS] PROGRAM ...]"
     )
     add_prefix(parser)
-    text = "how many ranks (default: 2, or one for each GPU or node of a Slurm allocation)"
+    text = "how many ranks (default: 2; in a job, one for each slot, or in Slurm each GPU or node)"
     add(parser, "-n -np N", text, positive_int, dest="ranks")
     text = "any option not listed here goes to it (default: %(default)s)"
     add(parser, "--launcher", text, choices=LAUNCHERS, default="mpirun")

@@ -25,6 +25,7 @@ from ompibuild.machine.ucx_modules import prebuilt_module_checks
 from ompibuild.prefix.ucx_tls import cuda_left_out_in_files
 from ompibuild.records.check import Check
 from ompibuild.redact import redact_word
+from ompibuild.schedulers.installed import OFI_HINT, find_schedulers, may_lack_the_network
 from ompibuild.support.units import free_space
 
 # nvidia-smi takes many seconds to wake several idle GPUs. The kernel's list then stands in.
@@ -90,7 +91,8 @@ def driver_checks(driver: Driver | None, smi: Path | None) -> list[Check]:
 def examine_machine(
     env: Mapping[str, str], build_dir: Path, cache: Path, root: Path = Path("/")
 ) -> MachineReport:
-    with ThreadPoolExecutor(3) as pool:
+    with ThreadPoolExecutor(4) as pool:
+        scheduler_job = pool.submit(find_schedulers, env, root)
         driver_job = pool.submit(find_driver, env, root, _DRIVER_SECONDS)
         hardware_job = pool.submit(find_hardware, env, root, _DRIVER_SECONDS)
         network_job = pool.submit(find_network_facts, env, root)
@@ -114,6 +116,8 @@ def examine_machine(
         fit.toolkit_fits_gpus(driver, toolkit),
         fit.gcc_fits_nvcc(compilers.cxx, toolkit),
         fit.cupy_fits(wheels, driver, toolkit),
+        *(scheduler.check() for scheduler in scheduler_job.result()),
+        *[Check("network", "skip", OFI_HINT)] * may_lack_the_network(env, root),
         *network.checks(),
         *(prebuilt_module_checks(driver, env, root) if network.takes_prebuilt else ()),
         inherited.stub_check(env),

@@ -1,5 +1,6 @@
-"""How to start ranks: here, on named hosts, or inside a Slurm allocation."""
+"""How to start ranks: here, on named hosts, or inside a scheduler's job."""
 
+import itertools
 import os
 import re
 from collections import Counter
@@ -12,10 +13,13 @@ from ompibuild.launch.options import LaunchOptions
 from ompibuild.openmpi.layout import libmpi_of, tool_of
 from ompibuild.openmpi.series import all_series
 from ompibuild.schedulers.allocation import allocated_nodes, gpus_on_each_node, in_allocation
+from ompibuild.schedulers.slots import job_slots
+from ompibuild.schedulers.variables import outranked_marks
 from ompibuild.support.process import Argv, Command, which
 
 # mpirun gives ranks on other hosts a fresh login's environment, and only OMPI_* besides.
 _CARRIED = re.compile(r"(LD_LIBRARY_|PYTHON|CUDA_)?PATH|CUDA_HOME|(UC[XC]|FI|CUPY|MPI4PY)_.*")
+_MOST_GPUS_OF_A_NODE = 8
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Launch:
     ) -> Command:
         settings = settings or {}
         argv = self.argv(program, {**env, **settings})
-        return Command(argv, {**self.assignments(env), **settings})
+        return Command(argv, {**self.assignments(env), **settings}, outranked_marks(env))
 
     def argv(self, program: Argv, env: Mapping[str, str]) -> list[str]:
         start = self._srun(env) if self.launcher == "srun" else self._mpirun(env)
@@ -54,6 +58,10 @@ class Launch:
         if not self.leaves_this_host(env) and len(os.sched_getaffinity(0)) < self.ranks:
             # mpirun counts the machine's cores, not those that this process may use.
             wanted["OMPI_MCA_mpi_yield_when_idle"] = "1"
+        folder = self.prefix / "bin"
+        if env.get("LSB_JOBID") and self.hosts and which("mpirun", env) != folder / "mpirun":
+            # LSF's launcher, unlike the others, looks for mpirun's daemon on PATH alone.
+            wanted["PATH"] = f"{folder}:{env.get('PATH', os.defpath)}"
         return wanted
 
     def with_ranks(self, ranks: int) -> "Launch":
@@ -70,12 +78,14 @@ class Launch:
         """How many machines the ranks should be spread over."""
         return min(self.ranks, len(set(self.hosts)) or allocated_nodes(env))
 
+    def host_option(self) -> list[str]:
+        slots = ",".join(f"{host}:{count}" for host, count in Counter(self.hosts).items())
+        return ["--host", slots] if slots else []
+
     def _mpirun(self, env: Mapping[str, str]) -> list[str]:
         # Unbound, because binding fails in many containers and piles jobs on the first cores.
         words = [str(tool_of(self.prefix, "mpirun")), "-n", str(self.ranks), "--bind-to", "none"]
-        if self.hosts:
-            slots = Counter(self.hosts)
-            words += ["--host", ",".join(f"{host}:{count}" for host, count in slots.items())]
+        words += self.host_option()
         if not self.leaves_this_host(env):
             return words
         if self.ranks != len(self.hosts):
@@ -118,8 +128,10 @@ def _inherits_binding(kind: str, env: Mapping[str, str]) -> bool:
     return name in env and env[name].endswith(parts)
 
 
-def plan_launch(prefix: Path, options: LaunchOptions, env: Mapping[str, str]) -> Launch:
-    """By default one rank for each named host or allocated GPU, and at least two."""
+def plan_launch(
+    prefix: Path, options: LaunchOptions, env: Mapping[str, str], *, every_slot: bool = False
+) -> Launch:
+    """By default one rank for each named host, allocated GPU or slot, and at least two."""
     if options.launcher == "srun" and not in_allocation(env):
         raise UsageError(
             "--launcher srun needs a Slurm allocation, and this shell is in none",
@@ -127,6 +139,20 @@ def plan_launch(prefix: Path, options: LaunchOptions, env: Mapping[str, str]) ->
         )
     if options.launcher == "srun" and not which("srun", env):
         raise MissingError("srun is not on PATH", fix="load Slurm's module, or use mpirun")
-    usual = max(2, len(options.hosts) or allocated_nodes(env) * gpus_on_each_node(env))
-    ranks, hosts = options.ranks or usual, tuple(options.hosts)
+    hosts = tuple(options.hosts) or _hosts_of_job(env, every_slot=every_slot)
+    ranks = options.ranks or max(2, len(hosts) or allocated_nodes(env) * gpus_on_each_node(env))
+    if not options.hosts and len(set(hosts)) == 1:  # It is this one, under whatever name.
+        hosts = ()
     return Launch(prefix, ranks, hosts, options.launcher, options.python, options.timeout)
+
+
+def _hosts_of_job(env: Mapping[str, str], *, every_slot: bool) -> tuple[str, ...]:
+    """mpirun is told these, since one that was built without the scheduler stays on this host.
+
+    They take turns, so that the first two differ.
+    """
+    slots = job_slots(env)
+    # A slot is a core, and a check needs no more ranks on a node than it has GPUs.
+    gpus = len(re.findall("[^,]+", env.get("CUDA_VISIBLE_DEVICES", ""))) or _MOST_GPUS_OF_A_NODE
+    turns = ([host] * (count if every_slot else min(count, gpus)) for host, count in slots.items())
+    return tuple(host for turn in itertools.zip_longest(*turns) for host in turn if host)

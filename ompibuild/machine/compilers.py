@@ -114,6 +114,19 @@ def has_header(name: str, env: Mapping[str, str]) -> bool:
         return _compile_c(["-E", "probe.c", "-o", "probe.i"], folder, env)
 
 
+def library_problem(header: str, function: str, flags: list[str], env: Mapping[str, str]) -> str:
+    """Why a C program that uses this function does not link with these flags, or nothing."""
+    program = (
+        f"#include <{header}>\nint main(void) {{ void *volatile f = {function}; return !f; }}\n"
+    )
+    if not (command := _command(_C_LANGUAGE, env).split()):
+        return "there is no C compiler"
+    with _folder_with("probe.c", program, env) as folder:
+        argv = [*command, *_flags(_C_LANGUAGE.flags, env), "probe.c", *flags, *_flags("LIBS", env)]
+        result = process.run(argv, env={**env, "LC_ALL": "C"}, cwd=folder, timeout=_TIMEOUT_SECONDS)
+    return "" if result.ok else _first_error(result)
+
+
 def _link_problem(words: list[str], language: _Language, env: Mapping[str, str]) -> str:
     with _folder_with(language.file_name, language.program, env) as folder:
 

@@ -10,7 +10,7 @@ from ompibuild.openmpi.layout import tool_of
 from ompibuild.openmpi.series import all_series
 from ompibuild.running.launch_line import Program, option_names
 from ompibuild.running.rank_variables import Preload, rank_variables
-from ompibuild.schedulers.allocation import allocated_nodes, gpus_on_each_node, in_allocation
+from ompibuild.schedulers.allocation import allocated_nodes, gpus_on_each_node
 from ompibuild.support.process import Command
 
 # 4.1's names, and 5.0's.
@@ -33,12 +33,14 @@ def mpirun_command(
 ) -> Command:
     """`launch.ranks` goes to each program that says nothing of its own number."""
     argv = [str(tool_of(launch.prefix, "mpirun"))]
-    leaves = in_allocation(env) or _has(programs, "hosts") or any(map(_HOST_SETTING.match, env))
+    names_hosts = _has(programs, "hosts") or any(map(_HOST_SETTING.match, env))
+    leaves = names_hosts or launch.leaves_this_host(env)
     for index, program in enumerate(programs):
         count = program.named(option_names("mpirun", "count"))
         ours = not (count or implies_count(program))
         argv += [":"] if index else []
         argv += ["-n", str(launch.ranks)] if ours else [w for each in count for w in each.words]
+        argv += [] if names_hosts else launch.host_option()
         if not index and not _places_ranks(programs, env):
             argv += _our_placement(env, one_for_each_gpu=ours and len(programs) == 1)
         argv += _with_variables(program.without(count), launch.prefix, preload, env, carry=leaves)
@@ -86,7 +88,7 @@ def _assignments(
 ) -> dict[str, str]:
     total = sum(ranks_of(program, launch) for program in programs)
     ours = replace(launch, ranks=total).assignments(env)
-    unwanted = {name for name in ours if name in env} - {"MPI4PY_LIBMPI"}
+    unwanted = {name for name in ours if name in env} - {"MPI4PY_LIBMPI", "PATH"}
     if not _may_oversubscribe(programs, env):
         unwanted |= {name for row in all_series() for name in row.oversubscribe}
     if _has(programs, "hosts"):  # This host's cores say nothing of theirs.

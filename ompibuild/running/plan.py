@@ -24,6 +24,7 @@ from ompibuild.running.mpirun import mpirun_command
 from ompibuild.running.preload import CONTEXT, Library, library_path, obtain_library
 from ompibuild.running.rank_variables import Preload
 from ompibuild.running.srun import srun_command
+from ompibuild.schedulers.variables import outranked_marks
 from ompibuild.support.files import read_start
 from ompibuild.support.process import Command, which
 
@@ -45,7 +46,7 @@ class RunPlan:
         made = make(self.launch, self.programs, self.preload, env)
         # While MPI4PY_MPIABI is set, mpi4py ignores MPI4PY_LIBMPI.
         unset = [*misleading_variables(self.launch.prefix, env), *{"MPI4PY_MPIABI"} & env.keys()]
-        return replace(made, unset=unset)
+        return replace(made, unset=[*unset, *outranked_marks(env)])
 
 
 def plan_run(
@@ -64,7 +65,7 @@ def plan_run(
     if launcher == "mpirun" and not dry_run:
         programs = [with_clean_host_files(program) for program in programs]
     prefix = choose_prefix(prefix, env, reporter)
-    launch = plan_launch(prefix, LaunchOptions(launcher=launcher), env)
+    launch = plan_launch(prefix, LaunchOptions(launcher=launcher), env, every_slot=True)
     if own_gpu:
         programs = [replace(program, wrapper=_own_gpu_wrapper(prefix)) for program in programs]
     transports = check_ucx_tls(prefix, programs, env)

@@ -19,7 +19,7 @@ def run_under_mps(plan: RunPlan, env: Mapping[str, str], reporter: Reporter) -> 
         named = list(_hosts_of(program))
         ranks += ranks_of(program, replace(plan.launch, ranks=len(named) or plan.launch.ranks))
         hosts += named
-    launch = replace(plan.launch, ranks=ranks, hosts=tuple(hosts))
+    launch = replace(plan.launch, ranks=ranks, hosts=tuple(hosts) or plan.launch.hosts)
     with mps_environment(launch, env, reporter, plan.option_words) as served:
         command = plan.command(served)
         watch = ClientWatch(served, ranks, our_children=launch.launcher == "mpirun")

@@ -1,1 +1,1 @@
-"""The allocation that this process is in, and Slurm jobs."""
+"""The schedulers on this machine, the allocation that this process is in, and Slurm jobs."""

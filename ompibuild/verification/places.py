@@ -25,6 +25,8 @@ from ompibuild.probing.speed import curve_of
 from ompibuild.records.check import Check
 from ompibuild.records.runlog import LogHeading, RunLog, StepLog, utc_now
 from ompibuild.schedulers.request import JobRequest, ranks_in
+from ompibuild.schedulers.slots import SLOT_VARIABLES
+from ompibuild.schedulers.variables import JOB_VARIABLE_PREFIXES
 from ompibuild.support.files import temporary_folder
 from ompibuild.support.process import Command
 from ompibuild.verification.options import VerifyOptions
@@ -40,8 +42,6 @@ _HEADING = LogHeading(
 _QUICK_HEADING = replace(
     _HEADING, does="Moves a buffer to and from each GPU of this node, and compares every byte."
 )
-# A prolog has its job's id, and mpirun would look for that job's nodes.
-_OF_A_SCHEDULER = ("SLURM_", "PBS_", "LSB_", "PE_HOSTFILE")
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
@@ -58,8 +58,10 @@ class OneRun:
     def __init__(self, options: VerifyOptions, env: Mapping[str, str]) -> None:
         self._options, self._env = options, env
         self._rows = table.QUICK if options.quick else table.FULL
-        self._hidden = [name for name in env if options.quick and name.startswith(_OF_A_SCHEDULER)]
-        self._place = Place(options.words(), options.prefix, options.launch, env)
+        # A prolog has its job's id, and mpirun would look for that job's nodes.
+        self._hidden = [n for n in env if options.quick and n.startswith(JOB_VARIABLE_PREFIXES)]
+        seen = {n: env[n] for n in env if not (options.quick and n in SLOT_VARIABLES)}
+        self._place = Place(options.words(), options.prefix, options.launch, seen)
         launch, job = self._place.launch, options.launch.job or JobRequest()
         if not (options.quick and launch):
             require_rank_count(launch.ranks if launch else options.launch.ranks or ranks_in(job))
@@ -69,7 +71,7 @@ class OneRun:
     def plan(self) -> DryRun:
         def commands(session: Session) -> Iterator[Command]:
             for command in planned_commands(self._rows, self._subject(session)):
-                yield replace(command, unset=sorted(self._hidden))
+                yield replace(command, unset=sorted({*command.unset, *self._hidden}))
 
         return self._place.dry_run(self._options.logs, commands)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.standin import hosts as hosts_module
-from tests.standin import private_slurm
+from tests.standin import private_grid_engine, private_slurm
 
 
 def _need(tools, packages):
@@ -46,6 +46,15 @@ def running_slurm(can_make_hosts):
             cluster.start()
             yield cluster
         cluster.reap()
+
+
+@pytest.fixture(scope="module")
+def grid_engine(hosts, socket_folder):
+    if not private_grid_engine.PROGRAMS.is_dir():
+        pytest.skip("needs Grid Engine's packages, unpacked as .ci/run does")
+    cell = private_grid_engine.PrivateGridEngine(socket_folder, hosts)
+    cell.start()
+    return cell
 
 
 @pytest.fixture
