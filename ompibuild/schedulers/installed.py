@@ -36,11 +36,11 @@ class Scheduler:
     fix: str = ""
 
     def check(self) -> Check:
-        if self.problem:
-            detail = f"{self.name}: mpirun will reach a job's other nodes by ssh: {self.problem}"
-            return Check("scheduler", "warn", detail, self.fix)
-        detail = f"{self.name}: mpirun will reach a job's other nodes through {self.launcher}"
-        return Check("scheduler", "pass", detail)
+        reach = f"{self.name}: mpirun will reach a job's other nodes"
+        if not self.problem:
+            return Check("scheduler", "pass", f"{reach} through {self.launcher}")
+        detail = f"{reach} by ssh, since {self.launcher} cannot be built in ({self.problem})"
+        return Check("scheduler", "warn", detail, self.fix)
 
 
 def find_schedulers(
@@ -89,7 +89,7 @@ def _pbs(env: Mapping[str, str], root: Path) -> Scheduler | None:
 
 def _tried_pbs(arguments: list[str], flags: list[str], env: Mapping[str, str]) -> Scheduler:
     problem = _unusable_folder(arguments) or library_problem("tm.h", "tm_init", flags, env)
-    fix = "install the development files of PBS, OpenSSL and zlib; `-- --without-tm` accepts ssh"
+    fix = "get the development files of PBS, OpenSSL and zlib; to accept ssh, add: -- --without-tm"
     return Scheduler("PBS", "its TM library", [] if problem else arguments, problem, fix)
 
 
@@ -105,7 +105,7 @@ def _lsf(env: Mapping[str, str], root: Path) -> Scheduler | None:
     arguments = [f"--with-lsf={include.parent}", f"--with-lsf-libdir={libdir}"]
     flags = [f"-I{include.parent}/include", f"-L{libdir}", "-lbat", "-llsf", "-lnsl", "-lrt"]
     problem = _unusable_folder(arguments) or library_problem(_LSF_H, "lsb_launch", flags, env)
-    fix = "install the development files of LSF and libnsl; `-- --without-lsf` accepts ssh"
+    fix = "get the development files of LSF and libnsl; to accept ssh, add: -- --without-lsf"
     return Scheduler("LSF", "its batch library", [] if problem else arguments, problem, fix)
 
 

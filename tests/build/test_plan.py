@@ -64,6 +64,7 @@ def chosen(tmp_path, env, monkeypatch):
         (local / name / "lib64").symlink_to("targets/x86_64-linux/lib")
     (local / "cuda").symlink_to("cuda-12.6")
     monkeypatch.setattr(choices, "choose_toolkit", partial(choose_toolkit, root=tmp_path / "root"))
+    monkeypatch.setattr("ompibuild.build.schedulers.may_lack_the_network", lambda env: False)
 
     def run(url, *configure_args, **more_env):
         options = InstallOptions(
