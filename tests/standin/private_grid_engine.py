@@ -64,7 +64,7 @@ class PrivateGridEngine:
         self.run("qconf", "-as", "head")
         scheduling = self.run("qconf", "-ssconf")
         self.run("qconf", "-Msconf", self._file(scheduling, flush_submit_sec=1, flush_finish_sec=1))
-        # As the guide asks, but for the rule: it puts even a job of two slots on both nodes.
+        # This rule puts even a job of two slots on both nodes.
         parallel = (SHARE / "util/resources/pe/mpi").read_text()
         rules = {"allocation_rule": "$round_robin", "job_is_first_task": "FALSE"}
         self.run("qconf", "-Ap", self._file(parallel, **rules))
