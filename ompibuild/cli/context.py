@@ -23,6 +23,7 @@ from ompibuild.records.installs import (
 
 JSON_SCHEMA = 1
 _ONLY_FOR_SHOW = ("command", "json", "verbose", "details")
+_OF_A_PYTHON = ("PYTHONHOME", "PYTHONPATH")
 # The first three put it in order, verify fails its check `files`, and list warns.
 _TAKE_AN_UNFINISHED_INSTALL = ("install", "uninstall", "tune", "verify", "list")
 # Keys that a command's JSON promises even when it fails before it has a result.
@@ -55,6 +56,10 @@ class Context:
         if default := settings.pop("prefix", None):
             self.env = {**self.env, PREFIX_VARIABLE: str(default)}
         vars(args).update(settings)
+        # The module's command runs with -E. The ranks and jobs that use our Python must follow.
+        own_python = args.command != "run" and not getattr(args, "python", None)
+        if sys.flags.ignore_environment and own_python:
+            self.env = {name: text for name, text in self.env.items() if name not in _OF_A_PYTHON}
         reads_an_install = (
             "prefix" in vars(args) and args.command not in _TAKE_AN_UNFINISHED_INSTALL
         )

@@ -18,7 +18,9 @@ from ompibuild.schedulers.variables import outranked_marks
 from ompibuild.support.process import Argv, Command, which
 
 # mpirun gives ranks on other hosts a fresh login's environment, and only OMPI_* besides.
-_CARRIED = re.compile(r"(LD_LIBRARY_|PYTHON|CUDA_)?PATH|CUDA_HOME|(UC[XC]|FI|CUPY|MPI4PY)_.*")
+_CARRIED = re.compile(
+    r"(LD_LIBRARY_|PYTHON|CUDA_)?PATH|CUDA_HOME|(UC[XC]|FI|CUPY|MPI4PY)_.*|OMPIBUILD_PYTHON(_LIBS)?"
+)
 _MOST_GPUS_OF_A_NODE = 8
 
 

@@ -1,5 +1,6 @@
 """After `env`, a user with no virtual environment has ompibuild, and keeps their own Python."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -71,3 +72,17 @@ def test_a_shared_install_whose_tool_is_private_gets_a_warning(monkeypatch):
         home.chmod(0o700)
         assert commands.out_of_others_reach(shared).detail.endswith(f"cannot read {home}")
         assert commands.out_of_others_reach(home / "venv") is None
+
+
+@pytest.mark.stress
+def test_verify_and_run_work_beside_another_pythons_settings(ompibuild, distro_prefix, env):
+    setup = ompibuild("env", "--prefix", distro_prefix).stdout
+
+    def after_env(line):
+        argv = ["sh", "-ec", f'eval "$0"; {line}', setup]
+        theirs = env | {"PYTHONHOME": "/nowhere"}
+        return subprocess.run(argv, env=theirs, cwd=env["HOME"], capture_output=True, text=True)
+
+    report = json.loads(after_env("ompibuild verify --host-only --json").stdout)
+    assert {check["id"]: check["status"] for check in report["checks"]}["mpi4py"] == "pass"
+    assert after_env("ompibuild run -n 1 -- printenv PYTHONHOME").stdout == "/nowhere\n"
