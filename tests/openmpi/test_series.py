@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from ompibuild.build.spec import PADDED_PREFIX
 from ompibuild.errors import UsageError
 from ompibuild.openmpi import layout, series
 from ompibuild.prefix.settings import MCA_CONF, default_lines, machine_profile
@@ -28,7 +29,7 @@ def test_a_new_row_is_all_that_a_series_needs(monkeypatch, tmp_path):
         monkeypatch.setattr(module, "all_series", lambda: rows)
     require_supported("6.0.0")
     spec = replace(SPEC, source=replace(SPEC.source, version="6.0.0"))
-    assert spec.configure_args()[:2] == ["--prefix=/p", "--with-gpu=/cuda"]
+    assert spec.configure_args()[:2] == [f"--prefix={PADDED_PREFIX}", "--with-gpu=/cuda"]
     build = spec.describe()
     assert "hush = 1" in default_lines(build, machine_profile(build), use_shm=False)[MCA_CONF]
     (tmp_path / "lib").mkdir()
