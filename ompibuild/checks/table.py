@@ -19,6 +19,7 @@ from ompibuild.checks.static import binary, build_facts, environment, files, lin
 
 FULL = (
     environment.tmpdir,
+    environment.home,
     environment.modules,
     files.installed_files,
     build_facts.ompi_info,
@@ -63,6 +64,7 @@ FULL = (
 QUICK = (quick.packages, quick.driver, quick.mpi4py, quick.cuda_query, quick.gpu_pingpong)
 # Every staged build gets these.
 STAGE = (
+    environment.home,
     files.installed_files,
     build_facts.ompi_info,
     build_facts.cuda_built,

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import secrets
 import shlex
 import time
 from collections.abc import Iterator, Mapping
@@ -16,7 +17,8 @@ from ompibuild.errors import UsageError, describe_error, exit_code_of, writing_t
 from ompibuild.events import Reporter
 from ompibuild.redact import redact
 from ompibuild.support import process
-from ompibuild.support.files import write_json
+from ompibuild.support.files import can_write_in, write_json
+from ompibuild.support.folders import state_dir, writable_tmp
 from ompibuild.version import __version__
 
 RUN_FORMAT = 1
@@ -161,6 +163,19 @@ class RunLog:
 
     def _elapsed(self) -> float:
         return round(time.monotonic() - self._started, 2)
+
+
+def log_folder(named: Path | None, env: Mapping[str, str]) -> Path:
+    """The named one, or ./logs. Where that is read-only, one in the home, or a temporary one."""
+    if named:
+        return named.absolute()
+    usual = Path("logs").absolute()
+    if (usual / LATEST).exists():  # A script would take that earlier run for this one.
+        return usual
+    places = [usual, state_dir(env) / "logs"]
+    if shared := writable_tmp(env):  # Others write there too, so the name cannot be guessed.
+        places.append(shared.absolute() / f"ompibuild-logs-{secrets.token_hex(4)}")
+    return next(filter(can_write_in, places), usual)
 
 
 def utc_now() -> str:

@@ -135,6 +135,12 @@ def nearest_existing(path: Path) -> Path:
     return next(place for place in (path, *path.parents) if os.path.lexists(place))
 
 
+def can_write_in(folder: Path) -> bool:
+    """Whether the folder takes new files, or else can be made."""
+    there = nearest_existing(folder.absolute())
+    return there.is_dir() and os.access(there, os.W_OK | os.X_OK)
+
+
 def absolute(path: str | Path) -> Path:
     """Expands ~ and `..`. Unlike resolve(), keeps the name of a folder reached through a link."""
     return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111

@@ -13,6 +13,20 @@ def home_dir(env: Mapping[str, str]) -> Path:
     return Path("/nonexistent" if home == "~" else home)
 
 
+def writable_tmp(env: Mapping[str, str]) -> Path | None:
+    """A read-only container may have no writable folder but /dev/shm."""
+    places = map(Path, filter(None, (env.get("TMPDIR"), "/tmp", "/dev/shm")))
+    return next((at for at in places if at.is_dir() and os.access(at, os.W_OK | os.X_OK)), None)
+
+
+def lacking_folders(env: Mapping[str, str]) -> dict[str, str]:
+    """Open MPI does not start without HOME, which need not exist, nor with a read-only /tmp."""
+    lacking = {} if "HOME" in env else {"HOME": str(home_dir(env))}
+    if "TMPDIR" not in env and (folder := writable_tmp(env)) not in (None, Path("/tmp")):
+        lacking["TMPDIR"] = str(folder)
+    return lacking
+
+
 def _xdg(env: Mapping[str, str], variable: str, under_home: str) -> Path:
     # platformdirs reads os.environ itself, and here the environment is passed in.
     chosen = Path(env.get(variable, ""))

@@ -39,6 +39,7 @@ def _try_plain_launch(s: Subject) -> Check:
         needs.append("--oversubscribe")
         result = attempt()
     if result.ok:
+        needs += [f"{name} set" for name in ("HOME", "TMPDIR") if name.lower() in s.statuses]
         given = f"with {' and '.join(needs)}" if needs else "with none of verify's settings"
         return Check("launch-settings", "pass", f"{plain} starts, {given}")
     problem = failed("", plain, result)

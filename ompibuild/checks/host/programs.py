@@ -86,6 +86,9 @@ class Program:
             stand_in = (which("cc", s.env) or which("gcc", s.env)) if is_c else None
             if not stand_in:
                 fix = either(unset, "install that compiler, or load its module")
+                if is_c and not unset:  # A compute node or an image that only runs programs.
+                    detail = f"there is no C compiler here; mpicc calls {named}"
+                    return Check(self.check_id, "skip", detail, f"to compile here, {fix}")
                 return self._not_tried(absent, fix)
         with s.session.folder_for_programs() as folder:
             if not folder:

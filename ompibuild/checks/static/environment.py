@@ -11,6 +11,7 @@ from ompibuild.machine.modules import compare_with_build
 from ompibuild.prefix.ucx_tls import cuda_left_out
 from ompibuild.records.check import Check
 from ompibuild.support.fix_commands import export
+from ompibuild.support.folders import home_dir
 
 _TRIED_BYTES = 1 << 20
 
@@ -41,6 +42,15 @@ def tmpdir(s: Subject) -> Check | None:
     if problem := tmpdir_problem(s.env):  # The checks that follow go on in a folder of our own.
         s.session.env = {**s.env, "TMPDIR": str(s.session.folder)}
     return problem
+
+
+@Row("home", when=lambda s: "HOME" not in s.env, shown=True)
+def home(s: Subject) -> Check:
+    """Like its refusal of root, this is so in any Open MPI, and no fault of the install."""
+    folder = home_dir(s.env)
+    s.session.env = {**s.env, "HOME": str(folder)}
+    detail = f"Open MPI does not start without HOME, so verify set it to {folder}, as `run` does"
+    return Check("home", "pass", detail, export(HOME=folder))
 
 
 @Row("modules")
