@@ -22,7 +22,7 @@ from ompibuild.probing.paths import transports_of
 from ompibuild.probing.probes import DEVICES
 from ompibuild.probing.transfers import check_transfer
 from ompibuild.records.check import Check
-from ompibuild.records.runlog import LogHeading, RunLog
+from ompibuild.records.runlog import LogHeading, RunLog, log_folder
 from ompibuild.support.process import Command
 
 _LOOK_AROUND = LogHeading(
@@ -38,7 +38,7 @@ _LEAST_CORE_SHARE = 0.7
 
 def bench(plan: BenchOptions, env: Mapping[str, str], reporter: Reporter) -> BenchResult:
     """Measure here or in a batch job. MissingError where a package or a needed GPU is lacking."""
-    logs = plan.log_dir.absolute()
+    logs = log_folder(plan.log_dir, env)
     place = Place(["bench", *plan.words()], plan.prefix, plan.launch, env)
     ranks = place.launch.ranks if place.launch else 2
     plan.require_possible(ranks)

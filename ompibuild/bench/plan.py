@@ -26,7 +26,7 @@ class BenchOptions:
     kinds: tuple[str, ...]
     sizes: tuple[int, ...]
     sample_time: float
-    log_dir: Path = Path("logs")
+    log_dir: Path | None = None
     dry_run: bool = False
     tests: tuple[str, ...] = PAIR_TESTS
     mps: bool = False

@@ -15,8 +15,8 @@ from ompibuild.errors import UsageError, did_you_mean
 from ompibuild.launch.mps import mps_settings, with_mps_by_hand
 from ompibuild.launch.options import LAUNCHERS
 from ompibuild.running.launch_line import Option, Program, option_names, split_programs
-from ompibuild.running.plan import RunPlan, cached_library, plan_run
-from ompibuild.running.preload import WATCH
+from ompibuild.running.plan import RunPlan, plan_run
+from ompibuild.running.preload import WATCH, library_for
 from ompibuild.running.under_mps import run_under_mps
 from ompibuild.support.folders import cache_dir
 from ompibuild.support.process import Command, shell_line
@@ -89,10 +89,11 @@ def run(args: argparse.Namespace, context: Context) -> int:
         dry_run=args.dry_run,
     )
     if args.watch:
+        from ompibuild.records.runlog import log_folder
         from ompibuild.running.watched import with_watch
 
-        library = cached_library(WATCH, cache, env, dry_run=args.dry_run)
-        log_dir = (args.log_dir or Path("logs")).absolute()
+        library = library_for(WATCH, plan.launch.prefix, cache, env, dry_run=args.dry_run)
+        log_dir = log_folder(args.log_dir, env)
         if not args.dry_run:
             return _watch(plan, library, log_dir, context, mps=args.mps)
         plan = with_watch(plan, library, log_dir / "DATE-run")

@@ -18,8 +18,8 @@ from ompibuild.records.manifest import RECIPE_PATH, WRAPPER_PATH, Build, read_ma
 from ompibuild.running.preload import CONTEXT, WATCH, Library, compile_library, obtain_library
 from ompibuild.watch.known_faults import FAULTS_FILE, known_faults_text
 
-LIBRARY_PATH = "lib/libompibuild-rank.so"
-WATCH_LIBRARY_PATH = "lib/libompibuild-watch.so"
+LIBRARY_PATH = CONTEXT.in_prefix
+WATCH_LIBRARY_PATH = WATCH.in_prefix
 FAULTS_PATH = f"share/ompibuild/{FAULTS_FILE}"
 
 

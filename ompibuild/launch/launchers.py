@@ -15,6 +15,7 @@ from ompibuild.openmpi.series import all_series
 from ompibuild.schedulers.allocation import allocated_nodes, gpus_on_each_node, in_allocation
 from ompibuild.schedulers.slots import job_slots
 from ompibuild.schedulers.variables import outranked_marks
+from ompibuild.support.folders import lacking_folders
 from ompibuild.support.process import Argv, Command, which
 
 # mpirun gives ranks on other hosts a fresh login's environment, and only OMPI_* besides.
@@ -48,7 +49,8 @@ class Launch:
 
     def assignments(self, env: Mapping[str, str]) -> dict[str, str]:
         """The variables to set for `argv`."""
-        return {**self.settings(env), "MPI4PY_LIBMPI": str(libmpi_of(self.prefix, env))}
+        libmpi = str(libmpi_of(self.prefix, env))
+        return {**lacking_folders(env), **self.settings(env), "MPI4PY_LIBMPI": libmpi}
 
     def settings(self, env: Mapping[str, str]) -> dict[str, str]:
         if self.launcher == "srun":

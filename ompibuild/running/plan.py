@@ -21,7 +21,7 @@ from ompibuild.records.manifest import WRAPPER_PATH
 from ompibuild.running.host_files import with_clean_host_files
 from ompibuild.running.launch_line import Program, option_names
 from ompibuild.running.mpirun import mpirun_command
-from ompibuild.running.preload import CONTEXT, Library, library_path, obtain_library
+from ompibuild.running.preload import CONTEXT, library_for
 from ompibuild.running.rank_variables import Preload
 from ompibuild.running.srun import srun_command
 from ompibuild.schedulers.variables import outranked_marks
@@ -73,15 +73,12 @@ def plan_run(
     preload = Preload()
     try:
         if library_cache:
-            preload = Preload((cached_library(CONTEXT, library_cache, env, dry_run=dry_run),))
+            library = library_for(CONTEXT, prefix, library_cache, env, dry_run=dry_run)
+            preload = Preload((library,))
     except OmpibuildError as error:  # the program is still right without it
         lines = [f"GPU messages may take the slow path: {error.message}", *error.evidence]
         reporter.warn("\n  ".join(lines), f"{error.fix}; --no-context ends this warning")
     return RunPlan(launch, programs, preload)
-
-
-def cached_library(library: Library, cache: Path, env: Mapping[str, str], *, dry_run: bool) -> Path:
-    return library_path(library, cache) if dry_run else obtain_library(library, cache, env)
 
 
 def check_ucx_tls(

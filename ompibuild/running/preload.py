@@ -11,7 +11,7 @@ from pathlib import Path
 from ompibuild.errors import MissingError, OmpibuildError
 from ompibuild.ranks import RANKS_FOLDER
 from ompibuild.support import process
-from ompibuild.support.files import atomic_writer, fingerprint, temporary_folder
+from ompibuild.support.files import atomic_writer, can_write_in, fingerprint, temporary_folder
 from ompibuild.watch.wrappers import wrappers_source
 
 # No -fsanitize or -march=native from CFLAGS: any program on any node may load these.
@@ -24,6 +24,7 @@ class Library:
     """`patterns` name its files under ranks/. `generated` gives the text of one more."""
 
     name: str
+    in_prefix: str  # where an install has a copy
     patterns: tuple[str, ...]
     generated: Callable[[], str] = str
 
@@ -31,9 +32,9 @@ class Library:
         return [file for pattern in self.patterns for file in sorted(RANKS_FOLDER.glob(pattern))]
 
 
-CONTEXT = Library("context", ("preload/*.[ch]",))
+CONTEXT = Library("context", "lib/libompibuild-rank.so", ("preload/*.[ch]",))
 _SHARED = ("preload/preload.h", "preload/next_symbol.c", "preload/warn_once.c")
-WATCH = Library("watch", ("watch/*.[ch]", *_SHARED), wrappers_source)
+WATCH = Library("watch", "lib/libompibuild-watch.so", ("watch/*.[ch]", *_SHARED), wrappers_source)
 
 
 def library_path(library: Library, cache: Path) -> Path:
@@ -46,6 +47,18 @@ def library_path(library: Library, cache: Path) -> Path:
 def cached_libraries(cache: Path) -> list[Path]:
     patterns = (f"run/libompibuild-{library.name}-*.so" for library in (CONTEXT, WATCH))
     return sorted(path for pattern in patterns for path in cache.glob(pattern))
+
+
+def library_for(
+    library: Library, prefix: Path, cache: Path, env: Mapping[str, str], *, dry_run: bool
+) -> Path:
+    """The install's copy may be an older ompibuild's, so it serves only where none can be made."""
+    cached, installed = library_path(library, cache), prefix / library.in_prefix
+    if not os.access(cached, os.R_OK) and installed.is_file():
+        has_compiler = any(process.which(compiler[0], env) for compiler in _compilers(env))
+        if not (has_compiler and can_write_in(cached.parent)):
+            return installed
+    return cached if dry_run else obtain_library(library, cache, env)
 
 
 def obtain_library(library: Library, cache: Path, env: Mapping[str, str]) -> Path:

@@ -26,7 +26,7 @@ from ompibuild.probing.calls.launches import planned_calls
 from ompibuild.probing.probes import DEVICES
 from ompibuild.records.check import Check
 from ompibuild.records.manifest import Build, Manifest, read_manifest
-from ompibuild.records.runlog import RunLog
+from ompibuild.records.runlog import RunLog, log_folder
 from ompibuild.support.process import Command
 from ompibuild.tuning.cases import cells_by_ranks, patient
 from ompibuild.tuning.result import PRESENT, TuneResult, best_trial
@@ -44,7 +44,7 @@ class TuneOptions:
     reset: bool = False
     measure_only: bool = False
     sudo: bool = False
-    log_dir: Path = Path("logs")
+    log_dir: Path | None = None
     dry_run: bool = False
 
 
@@ -68,7 +68,7 @@ def tune(options: TuneOptions, env: Mapping[str, str], reporter: Reporter) -> Tu
             return _reset(prefix, build, writes=writes)
         # Compute nodes may see the prefix read-only, so a job only measures.
         place = Place(["tune", "--measure-only"], prefix.path, options.launch, env)
-        logs = options.log_dir.absolute()
+        logs = log_folder(options.log_dir, env)
         if options.dry_run:
             return TuneResult(str(prefix.path), **place.dry_run(logs, partial(_commands, build)))
         with RunLog(logs, "tune", reporter) as run_log:

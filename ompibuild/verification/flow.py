@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 
 from ompibuild.checks.static.binary import require_program
 from ompibuild.events import Reporter
-from ompibuild.records.runlog import RunLog
+from ompibuild.records.runlog import RunLog, log_folder
 from ompibuild.support.files import temporary_folder, write_json
 from ompibuild.verification.baseline.compare import held_against
 from ompibuild.verification.baseline.file import Baseline, read_baseline
@@ -20,6 +21,8 @@ _TOO_LARGE_FOR_RUN_FILE = ("nodes", "changes")
 
 def verify(options: VerifyOptions, env: Mapping[str, str], reporter: Reporter) -> VerifyReport:
     """Raises Interrupted on Ctrl-C during --each-node, with the results so far saved."""
+    if not options.quick:
+        options = replace(options, log_dir=log_folder(options.log_dir, env))
     file = options.baseline
     baseline = read_baseline(file, each_node=options.each_node) if file else None
     if options.binary:

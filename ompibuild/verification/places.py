@@ -28,6 +28,7 @@ from ompibuild.schedulers.request import JobRequest, ranks_in
 from ompibuild.schedulers.slots import SLOT_VARIABLES
 from ompibuild.schedulers.variables import JOB_VARIABLE_PREFIXES
 from ompibuild.support.files import temporary_folder
+from ompibuild.support.folders import writable_tmp
 from ompibuild.support.process import Command
 from ompibuild.verification.options import VerifyOptions
 from ompibuild.verification.report import VerifyReport
@@ -124,9 +125,8 @@ class OneRun:
 
 
 def scratch_place(env: Mapping[str, str]) -> Path:
-    for place in filter(None, (env.get("TMPDIR"), "/tmp", "/dev/shm")):
-        if Path(place).is_dir() and os.access(place, os.W_OK | os.X_OK):
-            return Path(place)
+    if place := writable_tmp(env):
+        return place
     fix = "set TMPDIR to a folder that you can write"
     raise UsageError("--quick needs a temporary folder, and cannot write in /tmp", fix=fix)
 

@@ -110,7 +110,8 @@ def test_a_read_only_working_directory_works_or_is_named(
     ompibuild, real_prefix, mounted, tmp_path, env
 ):
     folder, words = mounted("ro"), ("verify", "--prefix", real_prefix, "--host-only")
-    refused = ompibuild(*words, cwd=folder)
+    refused = ompibuild(*words, "--log-dir", "logs", cwd=folder)
     assert (refused.returncode, "--log-dir" in refused.stderr) == (2, True)
-    kept = ompibuild(*words, "--log-dir", tmp_path / "logs", cwd=folder, env=narrowed(env))
+    kept = ompibuild(*words, cwd=folder, env=narrowed(env))
     assert kept.returncode == 0
+    assert f"log: {tmp_path}/home/.local/state/ompibuild/logs/" in kept.stderr
