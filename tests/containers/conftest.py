@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from ompibuild.source.network.debian import apt_mirrors
 from tests.conftest import CHECKOUT
 from tests.containers import engine
 from tests.standin.hosts import write_program
@@ -60,13 +61,12 @@ def output_of(*argv):
 def bootstrapped():
     """Debian 12, from the mirror that this machine's apt uses."""
     if not (tar := engine.KEPT / "bookworm.tar").exists():
-        ask = ["apt-get", "indextargets", "--format=$(REPO_URI)", "Label: Debian"]
-        mirror = output_of(*ask).split()[:1]
+        mirror = apt_mirrors(os.environ)[0]
         slim = [f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in NOT_IN_SLIM]
         # As in Debian's images, apt keeps no package that it has installed.
         clean = '--aptopt=DPkg::Post-Invoke {"rm -f /var/cache/apt/archives/*.deb"; };'
         draft = tar.with_name("draft.tar")
-        argv = ["mmdebstrap", "--variant=minbase", *slim, clean, "bookworm", draft, *mirror]
+        argv = ["mmdebstrap", "--variant=minbase", *slim, clean, "bookworm", draft, mirror]
         subprocess.run(argv, check=True)
         draft.rename(tar)
     return tar
