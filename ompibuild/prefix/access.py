@@ -31,10 +31,17 @@ def _lock_file(identity: str, env: Mapping[str, str]) -> Path:
     return state_dir(env) / "locks" / identity
 
 
+def _socket_name(identity: str) -> str:
+    """Containers that share the host's network each have an /opt of their own."""
+    root = Path("/").stat()
+    return f"ompibuild-{identity}-{fingerprint(root.st_dev, root.st_ino)}"
+
+
 def is_claimed(identity: str, env: Mapping[str, str]) -> bool:
     """Writes nothing, and keeps no run out."""
     sockets = Path("/proc/net/unix").read_bytes()
-    return f"@ompibuild-{identity}".encode() in sockets or is_locked(_lock_file(identity, env))
+    name = f"@{_socket_name(identity)}".encode()
+    return name in sockets or is_locked(_lock_file(identity, env))
 
 
 @contextmanager
@@ -45,7 +52,7 @@ def claimed(identity: str, what: str, env: Mapping[str, str]) -> Iterator[None]:
         # The file is seen by this user's runs on other machines that share the home.
         name = held.enter_context(socket.socket(socket.AF_UNIX))
         try:
-            name.bind(f"\0ompibuild-{identity}")
+            name.bind(f"\0{_socket_name(identity)}")
         except OSError as error:
             if error.errno == errno.EADDRINUSE:
                 raise busy(what) from None

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from ompibuild.prefix.access import claimed, is_claimed, prefix_id
 from ompibuild.records.runlog import log_folder
 from ompibuild.running.preload import CONTEXT, WATCH
 from tests.conftest import CHECKOUT
@@ -71,6 +72,22 @@ def test_run_takes_the_installs_libraries_where_it_can_make_none(
     result = ompibuild("run", "--prefix", prefix, "--watch", "--dry-run", "--", "true")
     preload = f"LD_PRELOAD={installed[0]}:{installed[1]}"
     assert (preload in shlex.split(result.stdout)) == (lacking != "nothing"), result.stdout
+
+
+def test_two_image_builds_on_one_network_may_install_at_one_path(tmp_path):
+    if os.geteuid():
+        pytest.skip("needs root, for chroot")
+    identity = prefix_id(tmp_path / "mpi")
+    program = f"""
+import os
+from ompibuild.prefix.access import claimed
+os.chroot({str(tmp_path)!r})
+with claimed({identity!r}, "mpi", {{"HOME": "/other"}}):
+    pass
+"""
+    with claimed(identity, "mpi", {"HOME": str(tmp_path)}):
+        assert is_claimed(identity, {"HOME": os.devnull})
+        subprocess.run([sys.executable, "-c", program], cwd=CHECKOUT, check=True)
 
 
 def test_the_logs_go_to_the_first_folder_that_takes_them(tmp_path, monkeypatch):
