@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -97,21 +98,26 @@ def make_bases(store):
 
 
 @pytest.fixture(scope="session")
-def workshop(tmp_path_factory):
+def workshop():
     if os.geteuid() or not all(map(shutil.which, ("buildah", "bwrap", "mmdebstrap"))):
         pytest.skip("needs root, buildah, bubblewrap and mmdebstrap")
-    shop = Workshop(tmp_path_factory.mktemp("images"))
+    shop = Workshop(Path(tempfile.mkdtemp(prefix="ompibuild-images-")))
+    shop.folder.chmod(0o755)  # Apptainer's user could not enter pytest's own folders.
     for folder in (engine.KEPT, shop.store, shop.folder / "home"):
         folder.mkdir(parents=True, exist_ok=True)
-    for name in output_of("git", "-C", CHECKOUT, "ls-files", "-co", "--exclude-standard").split("\n"):
+    for name in output_of("git", "-C", CHECKOUT, "ls-files", "-co", "--exclude-standard").split(
+        "\n"
+    ):
         (shop.clone / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(CHECKOUT / name, shop.clone / name, follow_symlinks=False)
     for name, program in {"docker": "docker", "apptainer": shutil.which("apptainer")}.items():
         line = shlex.join(map(str, [sys.executable, engine.__file__, shop.store, program]))
         write_program(shop.folder / "bin" / name, f'exec {line} "$@"')
-    make_bases(shop.store)
-    yield shop
-    shutil.rmtree(shop.folder)  # several GB
+    try:
+        make_bases(shop.store)
+        yield shop
+    finally:
+        shutil.rmtree(shop.folder)  # several GB
 
 
 @pytest.fixture(scope="session")
@@ -123,5 +129,5 @@ def image(workshop):
 
 @pytest.fixture(scope="session")
 def build_stage(workshop, image):
-    assert "Compile" not in workshop.follow("-t openmpi-build .")
+    assert "==> Compile\n" not in workshop.follow("-t openmpi-build .")
     return workshop.root_of("openmpi-build")

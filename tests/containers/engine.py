@@ -86,10 +86,14 @@ def docker_run(store, words):
 
 
 def apptainer(store, program, verb, *words):
+    """As an ordinary user, as on a cluster. The host's /dev/shm is one of 64 MiB."""
     if verb == "build":
         bases = with_bases(words, store / "base.tar", store / "site.tar")
         words = ["--build-arg=BOOTSTRAP=docker-archive", *bases]
-    return subprocess.call([program, verb, *words])
+    script = 'mount -t tmpfs -o size=64m shm /dev/shm && exec "$@"'
+    user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    argv = ["unshare", "--mount", "sh", "-c", script, "sh", *user]
+    return subprocess.call([*argv, program, verb, *words])
 
 
 if __name__ == "__main__":
