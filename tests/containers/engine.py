@@ -90,6 +90,8 @@ def apptainer(store, program, verb, *words):
     if verb == "build":
         bases = with_bases(words, store / "base.tar", store / "site.tar")
         words = ["--build-arg=BOOTSTRAP=docker-archive", *bases]
+    elif Path("/dev/fuse").stat().st_mode & 0o006 != 0o006:
+        words = ["--unsquash", *words]  # This user cannot mount the image.
     script = 'mount -t tmpfs -o size=64m shm /dev/shm && exec "$@"'
     user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
     argv = ["unshare", "--mount", "sh", "-c", script, "sh", *user]

@@ -21,7 +21,7 @@ WAYS = {
 }
 APPTAINER_WAYS = {
     "an ordinary user": "apptainer exec --no-home --pwd / openmpi.sif",
-    "root in the container": "apptainer exec --fakeroot --containall --pwd / openmpi.sif",
+    "root in the container": "apptainer exec --fakeroot --no-home --pwd / openmpi.sif",
 }
 EIGHT_RANKS = "ompibuild run -n 8 -- python -c"
 # 16 MiB a rank, so together they are twice as large as /dev/shm.
