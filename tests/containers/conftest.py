@@ -64,10 +64,11 @@ def bootstrapped():
     if not (tar := engine.KEPT / "bookworm.tar").exists():
         mirror = apt_mirrors(os.environ)[0]
         slim = [f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in NOT_IN_SLIM]
-        # As in Debian's images, apt keeps no package that it has installed.
-        clean = '--aptopt=DPkg::Post-Invoke {"rm -f /var/cache/apt/archives/*.deb"; };'
+        # As in Debian's images, apt keeps no package that it has installed, and no index.
+        slim += ['--aptopt=DPkg::Post-Invoke {"rm -f /var/cache/apt/archives/*.deb"; };']
+        slim += [f'--aptopt=Dir::Cache::{name} "";' for name in ("pkgcache", "srcpkgcache")]
         draft = tar.with_name("draft.tar")
-        argv = ["mmdebstrap", "--variant=minbase", *slim, clean, "bookworm", draft, mirror]
+        argv = ["mmdebstrap", "--variant=minbase", *slim, "bookworm", draft, mirror]
         subprocess.run(argv, check=True)
         draft.rename(tar)
     return tar

@@ -89,7 +89,7 @@ class Job:
             for name, value in step["with"].items()
         }
         if action == "cache/restore" and (self.caches / given["key"]).exists():
-            shutil.copytree(self.caches / given["key"], given["path"])
+            shutil.copytree(self.caches / given["key"], given["path"], dirs_exist_ok=True)
             return {"cache-hit": "true"}
         if action == "cache/save":
             shutil.copytree(given["path"], self.caches / given["key"])

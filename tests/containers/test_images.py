@@ -117,7 +117,7 @@ def test_it_asks_for_the_driver_and_has_none_of_its_own(workshop, image):
 def test_nothing_of_the_build_machine_stays(workshop, image):
     for name in ("etc/pip.conf", "usr/local/share/ca-certificates", "src", "root/.cache"):
         assert not (image / name).exists()
-    assert [*image.glob("tmp/*"), *image.glob("var/cache/ompibuild/*")] == []
+    assert [*image.glob("tmp/*"), *image.glob("mnt/*")] == []
 
 
 def test_the_mpi_adds_under_80_mb(workshop, image, build_stage):
@@ -140,8 +140,8 @@ def sif(workshop, image):
     if not (shutil.which("apptainer") and shutil.which("fakeroot")):
         pytest.skip("needs fakeroot, and Apptainer, which conda-forge has")
     home = workshop.folder / "home"
-    workshop.follow("mkdir -p ~/.cache")
-    shutil.copytree(workshop.cache, home / ".cache/ompibuild", dirs_exist_ok=True)
+    workshop.follow("mkdir -p")
+    shutil.copytree(workshop.cache, home / "image-cache", dirs_exist_ok=True)
     for path in (workshop.clone, home, *home.rglob("*")):
         os.chown(path, NOBODY, NOBODY)
     said = workshop.follow("apptainer build")

@@ -105,6 +105,10 @@ def test_on_a_real_build_every_step_passes(workshop, build_stage, tmp_path):
     def start(argv, env):
         network = "host" if "/bin/pip" in argv[-1] else "none"
         words = ["--network", network, "-v", f"{tmp_path}:{tmp_path}", "-w", repository]
+        # The key holds the cache's path, which is /mnt in the Containerfile.
+        (cache := tmp_path / "temp/cache").mkdir(exist_ok=True)
+        words += ["-v", f"{cache}:/mnt"]
+        env |= {"OMPIBUILD_CACHE_DIR": "/mnt"}
         words += [f"-e{name}={value}" for name, value in env.items()]
         docker = [workshop.folder / "bin/docker", "run", *words, "openmpi-build", *argv]
         return subprocess.run(docker, capture_output=True, text=True)
@@ -114,9 +118,9 @@ def test_on_a_real_build_every_step_passes(workshop, build_stage, tmp_path):
     before, after = first.steps[:4], first.steps[4:]
     first.steps = before
     assert not first.run().hit
-    shutil.copytree(workshop.cache, first.temp / "cache")
+    shutil.copytree(workshop.cache, first.temp / "cache", dirs_exist_ok=True)
     first.steps = after
-    assert first.run().failed is None
+    assert (first.run().failed, "make" in steps_of_install(first)) == (None, False)
 
     second = job().run()
     assert (second.failed, second.hit, failures_in(second)) == (None, True, [])
