@@ -121,7 +121,7 @@ def test_nothing_of_the_build_machine_stays(workshop, image):
 
 
 def test_the_mpi_adds_under_80_mb(workshop, image, build_stage):
-    """With -s it prints the guide's table. Of the system's libraries, only libnl is the MPI's."""
+    """With -s it prints the manual's table. Of the system's libraries, only libnl is the MPI's."""
     libnl = sum(map(size_of, image.glob("usr/lib/*/libnl*")))
     sizes = {
         "base": size_of(workshop.root_of("base")),
@@ -151,7 +151,7 @@ def sif(workshop, image):
 
 @pytest.mark.parametrize("way", APPTAINER_WAYS)
 def test_under_apptainer_it_verifies_and_runs_eight_ranks(workshop, sif, way):
-    assert_it_works(workshop, f"OPAL_PREFIX=/the/hosts/mpi {APPTAINER_WAYS[way]}")
+    assert_it_works(workshop, f"OPAL_PREFIX=/its/mpi {APPTAINER_WAYS[way]}")
 
 
 def test_the_guides_jobs_under_apptainer(workshop, sif):
