@@ -7,7 +7,7 @@ BIN = $(VENV)/bin
 # Passed through the environment, so that the shell never parses a user's path.
 export PREFIX
 
-.PHONY: install test lint real-build test-built test-stress test-kills test-pythons test-real test-cluster test-variants test-mpi4py test-gpu cupy
+.PHONY: install test lint real-build test-built test-stress test-kills test-pythons test-real test-cluster test-variants test-containers test-mpi4py test-gpu cupy
 .DEFAULT_GOAL := install
 
 ifeq ($(filter-out install,$(MAKECMDGOALS))$(PREFIX),)
@@ -79,6 +79,10 @@ test-cluster: $(VENV)/.ompibuild-dev
 
 test-variants: $(VENV)/.ompibuild-dev
 	"$(BIN)/pytest" -m variants
+
+# Needs root, Debian's buildah, mmdebstrap, bubblewrap and fakeroot, and conda-forge's apptainer.
+test-containers: $(VENV)/.ompibuild-dev
+	"$(BIN)/pytest" -m containers
 
 test-mpi4py: $(VENV)/.ompibuild-dev
 	"$(BIN)/pytest" -m mpi4py

@@ -71,6 +71,7 @@ def test_with_a_read_only_tmp_run_works_and_verify_names_the_fix(workshop, image
     ("command", "said"),
     [
         ("run --watch -n 2 -- python -m mpi4py.bench ringtest", "MPI_Send"),
+        ("lab /tmp/lab", "The lab is in /tmp/lab"),
         ("bench --host-only --max-size 8", "logs: /tmp/ompibuild-logs-"),
     ],
 )
@@ -157,3 +158,4 @@ def test_under_apptainer_it_verifies_and_runs_eight_ranks(workshop, sif, way):
 def test_the_guides_jobs_under_apptainer(workshop, sif):
     assert "no GPU transfer was tried" in workshop.follow("sif ompibuild verify", expect=4)
     assert workshop.follow("sif ompibuild run").count(" of 8 on ") == 8
+    assert "The lab is in" in workshop.sh("apptainer exec openmpi.sif ompibuild lab ~/lab")
