@@ -9,11 +9,26 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_BINARY_DIR)
 endif()
 project(lab C)
 
+# CMake keeps the first MPI that it finds, also after another module has been loaded.
+execute_process(COMMAND sh -c "command -v mpicc" OUTPUT_VARIABLE mpicc OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(DEFINED FIRST_MPICC AND NOT "${FIRST_MPICC}" STREQUAL "${mpicc}")
+  message(FATAL_ERROR "This folder was set up for another MPI than the one on PATH. "
+                      "Remove ${CMAKE_BINARY_DIR} and start again.")
+endif()
+set(FIRST_MPICC "${mpicc}" CACHE INTERNAL "")
+
 find_package(MPI COMPONENTS C)
 if(NOT MPI_FOUND)
   message(FATAL_ERROR "Found no MPI. Load your class's module, or ask your teacher. "
                       "Then remove ${CMAKE_BINARY_DIR} and start again.")
 endif()
+get_filename_component(mpi_bin ${MPI_C_COMPILER} DIRECTORY)
+execute_process(COMMAND ${mpi_bin}/ompi_info --all --parsable OUTPUT_VARIABLE info ERROR_QUIET)
+if(NOT info MATCHES "mpi_built_with_cuda_support:value:true")
+  message(WARNING "This MPI cannot take GPU buffers. Load your class's module, or ask your "
+                  "teacher. Then remove ${CMAKE_BINARY_DIR} and start again.")
+endif()
+
 include_directories(common)
 add_compile_definitions(OMPI_SKIP_MPICXX)
 set(debug "$<CONFIG:Debug>")
@@ -73,7 +88,6 @@ set_target_properties(wrong_arch PROPERTIES CUDA_ARCHITECTURES ${WRONG_ARCH}-rea
 # To link with -lcuda where there is no driver: the toolkit's stub, or else ompibuild's.
 set(stub_dirs ${CMAKE_CUDA_HOST_IMPLICIT_LINK_DIRECTORIES})
 list(FILTER stub_dirs INCLUDE REGEX "/stubs$")
-get_filename_component(mpi_bin ${MPI_C_COMPILER} DIRECTORY)
 find_file(STUB libcuda.so PATHS ${stub_dirs} ${mpi_bin}/../share/ompibuild/stubs NO_DEFAULT_PATH)
 if(NOT STUB)
   message(STATUS "Found no stub libcuda.so: leaving out hello_driver. Name one with -DSTUB=FILE.")

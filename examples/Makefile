@@ -28,7 +28,8 @@ endif
 
 ifeq ($(shell "$$(dirname "$$(command -v $(MPICC))")/ompi_info" --all --parsable 2>/dev/null \
               | grep -c 'mpi_built_with_cuda_support:value:true'),0)
-  NOTES += "This MPI cannot take GPU buffers. $(LOAD_IT)."
+  WRONG_MPI := This MPI cannot take GPU buffers. $(LOAD_IT).
+  $(warning $(WRONG_MPI))
 endif
 
 VPATH    := $(wildcard [0-9]-*)
@@ -73,6 +74,7 @@ INPUTS    := $(HEADERS) Makefile $(BUILD)/settings
 .PHONY: all run clean always
 all: $(addprefix $(BUILD)/,$(PROGRAMS))
 	@$(if $(NOTES),printf '%s\n' $(NOTES))
+	@$(if $(WRONG_MPI),echo "$(WRONG_MPI)")
 
 run: all
 	@sh run.sh $(BUILD)

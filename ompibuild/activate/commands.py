@@ -13,6 +13,7 @@ from ompibuild.records.check import Check
 COMMANDS_FOLDER = Path(__file__).with_name("bin")
 PYTHON_VARIABLE = "OMPIBUILD_PYTHON"
 LIBRARIES_VARIABLE = "OMPIBUILD_PYTHON_LIBS"
+_EXTRAS = {"plot": "matplotlib", "cuda12": "cupy-cuda12x", "cuda13": "cupy-cuda13x"}
 _MODULES_WITH_LIBRARIES = ("bz2", "ctypes", "lzma", "ssl", "zlib")
 
 
@@ -33,14 +34,18 @@ def out_of_others_reach(prefix: Path) -> Check | None:
     closed = [found for path in needed if (found := _closed_to_others(path))]
     if not closed or _closed_to_others(prefix):
         return None
+    from importlib.metadata import distributions  # slow, and env has no need of it
+
     venv = prefix.parent / "ompibuild-venv"
+    extras = [extra for extra, package in _EXTRAS.items() if any(distributions(name=package))]
+    project = f".[{','.join(extras)}]" if extras else "."
     return Check(
         "commands",
         "warn",
         f"other users will get no working ompibuild command, since they cannot read {closed[0]}",
         "install ompibuild where they can, with a Python that they can run, and repeat this "
         f"command from there. In a clone: /usr/bin/python3 -m venv {shlex.quote(str(venv))} && "
-        f"{shlex.quote(str(venv / 'bin/pip'))} install .",
+        f"{shlex.quote(str(venv / 'bin/pip'))} install {shlex.quote(project)}",
     )
 
 

@@ -36,11 +36,11 @@ def run(args: argparse.Namespace, context: Context) -> int:
         )
     if args.teacher:
         print("It holds the solutions and the answers. Your notes are in teacher/README.md.")
-    _print_first_steps(args.folder, context)
+    _print_first_steps(args.folder, context, teacher=args.teacher)
     return 0
 
 
-def _print_first_steps(folder: Path, context: Context) -> None:
+def _print_first_steps(folder: Path, context: Context, *, teacher: bool) -> None:
     env = context.env
     steps = [f"cd {shlex.quote(str(folder))}", "make -j8", "ompibuild run -n 2 -- build/hello_mpi"]
     if not install_on_path(env):
@@ -48,5 +48,8 @@ def _print_first_steps(folder: Path, context: Context) -> None:
         if named_prefix(env) or known_prefixes(env) or site_has_one:
             steps.insert(1, 'eval "$(ompibuild env)"')
         else:
-            print(f"\nThe lab's Open MPI is not on your PATH yet: {FIX_IN_A_CLASS}.")
+            fix = (
+                "load its module, or make one with ompibuild install" if teacher else FIX_IN_A_CLASS
+            )
+            print(f"\nThe lab's Open MPI is not on your PATH yet: {fix}.")
     print("\nStart with README.md there, or:", *steps, sep="\n  ")

@@ -22,7 +22,7 @@ def add_launch_options(parser: argparse.ArgumentParser) -> None:
     text = "the time limit of each launch (default: %(default)g)"
     add(group, "--timeout S", text, seconds, default=DEFAULT_TIMEOUT_SECONDS)
     where = group.add_mutually_exclusive_group()
-    add(where, "--hosts A,B", "a rank on each host; A:2 puts two on A")
+    add(where, "--hosts A,B", "a rank on each host; A:2 puts two on A", action=_JoinHosts)
     add(where, "--hostfile FILE", "the hosts, in mpirun's format", path)
     add(group, "--launcher", "default: %(default)s", choices=LAUNCHERS, default="mpirun")
     add(group, "--dry-run", "print the commands and run none")
@@ -42,6 +42,15 @@ def print_dry_run(
         )
     else:
         context.print_json({**json_keys, "exit_code": 0, "commands": commands})
+
+
+class _JoinHosts(argparse.Action):
+    """A second --hosts adds to the first, so that no host goes unchecked."""
+
+    def __call__(
+        self, _parser: object, args: argparse.Namespace, hosts: object, _option: object = None
+    ) -> None:
+        args.hosts = f"{args.hosts},{hosts}" if args.hosts else hosts
 
 
 class _RefuseByTask(argparse.Action):

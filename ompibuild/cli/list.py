@@ -2,13 +2,14 @@
 
 import argparse
 from dataclasses import asdict
+from pathlib import Path
 
 from ompibuild.cli import arguments
 from ompibuild.cli.context import Context
 from ompibuild.errors import UsageError
 from ompibuild.installer.recipes.describing import users_arguments
 from ompibuild.prefix.unfinished import unfinished_install
-from ompibuild.records.installs import default_prefix, known_prefixes
+from ompibuild.records.installs import default_prefix, install_on_path, known_prefixes
 from ompibuild.records.manifest import BUNDLED, Build, read_manifest
 from ompibuild.redact import redact_word
 
@@ -20,7 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, context: Context) -> int:
     installs = []
-    for prefix in known_prefixes(context.env):
+    prefixes, loaded = known_prefixes(context.env), install_on_path(context.env)
+    if loaded and loaded.resolve() not in map(Path.resolve, prefixes):
+        prefixes.append(loaded)  # a site's, from its module
+    for prefix in prefixes:
         context.reporter.warn_of(unfinished_install(prefix))
         try:
             if manifest := read_manifest(prefix):

@@ -65,13 +65,25 @@ def _expand(entries: Iterable[tuple[str, str]], source: str) -> tuple[str, ...]:
     hosts: list[str] = []
     for entry, place in ((one, place) for text, place in entries for one in _each_of(text)):
         if not (match := _ENTRY.fullmatch(entry)):
-            fix = "write a name or an IPv4 address; NAME:2 or `NAME slots=2` gives it two ranks"
-            raise UsageError(f"{place}: {entry[:80]!r} is not a host", fix=fix)
+            raise UsageError(f"{place}: {entry[:80]!r} is not a host", fix=_fix_for(entry, source))
         slots = int(match["slots"] or 1)
         if len(hosts) + slots > MAX_RANKS:
-            fix = "give each host one rank for each of its GPUs, or check fewer hosts at a time"
+            fix = (
+                "give each host one rank for each of its GPUs, or check fewer hosts at a time; "
+                "NAME:N counts ranks, and a port belongs in ~/.ssh/config"
+            )
             raise UsageError(f"{source} asks for more than {MAX_RANKS} ranks", fix=fix)
         hosts += [match["host"]] * slots
     if not hosts:
         raise UsageError(f"{source} names no host", fix="name the hosts, such as: --hosts a,b")
     return tuple(hosts)
+
+
+def _fix_for(entry: str, source: str) -> str:
+    if "[" in entry or "]" in entry:
+        return "write a range from low to high, as in node[1-4] or node[01-04,7]"
+    if source == "--hosts" and "/" in entry:
+        return "give a file of hosts with --hostfile"
+    if source == "--hosts":
+        return "write names or IPv4 addresses, with commas between them; NAME:2 gives it two ranks"
+    return "write a name or an IPv4 address; NAME:2 or `NAME slots=2` gives it two ranks"

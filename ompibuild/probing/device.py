@@ -15,7 +15,7 @@ from ompibuild.support.versions import major
 _STUB_LIBRARY, _NO_DEVICE = 34, 100
 _OLDEST_CUDA = 11
 _NO_SUCH_LIBRARY = "libcuda.so.1: "  # the loader gives a whole path for a file that it found
-_ON_A_GPU_NODE = "run verify on a GPU node; on a cluster, with --slurm, --partition and --gres"
+_ON_A_GPU_NODE = "run verify on a GPU node; under Slurm, with --slurm, --partition and --gres"
 _SHARING = "ranks share a GPU, which `ompibuild run --mps` makes several times quicker"
 _UPDATE_DRIVER = "update the NVIDIA driver; `ompibuild doctor` shows which toolkits it serves"
 

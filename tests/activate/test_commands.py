@@ -70,7 +70,8 @@ def test_a_shared_install_whose_tool_is_private_gets_a_warning(monkeypatch):
         monkeypatch.setattr(commands, "COMMANDS_FOLDER", home / "venv")
         assert commands.out_of_others_reach(shared) is None
         home.chmod(0o700)
-        assert commands.out_of_others_reach(shared).detail.endswith(f"cannot read {home}")
+        warning = commands.out_of_others_reach(shared)
+        assert warning.detail.endswith(f"cannot read {home}") and "install '.[plot" in warning.fix
         assert commands.out_of_others_reach(home / "venv") is None
 
 

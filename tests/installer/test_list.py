@@ -34,3 +34,11 @@ def test_builds_of_one_release_are_told_apart_and_the_default_is_marked(ompibuil
     env["OMPIBUILD_PREFIX"] = str(tmp_path / "debug")
     rows = json.loads(ompibuild("list", "--json").stdout)["installs"]
     assert [row["prefix"] for row in rows if row["default"]] == [str(tmp_path / "debug")]
+
+
+def test_a_sites_install_is_listed_once_its_module_is_loaded(ompibuild, tmp_path, env):
+    prefix = make_prefix(tmp_path / "site")
+    env["PATH"] = f"{prefix}/bin:{env['PATH']}"
+    assert f"{prefix}  *" in ompibuild("list").stdout
+    installs.remember(prefix, env)
+    assert ompibuild("list").stdout.count(str(prefix)) == 1

@@ -124,7 +124,15 @@ def test_the_checker_grades_no_stale_program_and_none_that_needs_a_missing_gpu(s
 
 
 def test_make_says_when_the_mpi_cannot_take_gpu_buffers(student):
-    assert_shows(student.run("make"), ["^This MPI cannot take GPU buffers"])
+    assert_shows(student.run("make"), [r"\A.*cannot take GPU", r"^This MPI cannot take .*\n\Z"])
+
+
+def test_cmake_warns_too_and_does_not_keep_that_mpi_after_another_is_loaded(student):
+    need("cmake")
+    assert_shows(student.run("cmake -B other"), ["This MPI cannot take GPU buffers"])
+    student.must("mkdir loaded && ln -s $(command -v mpicc) loaded/mpicc")
+    result = student.run('PATH="$PWD/loaded:$PATH" cmake -B other')
+    assert_shows(result, ["set up for another MPI"], status=1)
 
 
 def test_the_python_ping_pong_says_what_it_needs(student):

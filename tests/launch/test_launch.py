@@ -119,3 +119,18 @@ def test_what_srun_set_for_a_shell_is_not_taken_for_the_users(tmp_path, inherite
 def test_run_and_bench_work_in_an_allocation_of_1200_gpus(ompibuild, env, distro_prefix, words):
     env |= JOB | {"SLURM_JOB_NUM_NODES": "300", "SLURM_GPUS_ON_NODE": "4"}
     assert f" -n {1200 if 'run' in words else 2} " in ompibuild(*words).stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [("n[4-1]", "low to high"), ("n[1-", "low to high"), ("a b", "commas"), ("./f", "--hostfile")],
+)
+def test_each_kind_of_mistake_gets_its_own_fix(text, advice):
+    with pytest.raises(UsageError) as caught:
+        parse_hosts(text)
+    assert advice in caught.value.fix
+
+
+def test_a_second_hosts_flag_adds_to_the_first(ompibuild, distro_prefix):
+    words = ["verify", "--prefix", distro_prefix, "--dry-run", "--hosts", "a", "--hosts", "b"]
+    assert "--host a:1,b:1" in ompibuild(*words).stdout

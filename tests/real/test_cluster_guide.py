@@ -66,7 +66,7 @@ def test_with_internet(shared, clone, connected):
 def test_with_no_internet_up_to_a_users_first_job(shared, clone, connected, default_prefix, env):
     make_kit, offline, *admins, users = BLOCKS[1:]
     follow(make_kit, shared, clone, connected)
-    shutil.move(clone / "kit", shared)
+    shutil.move(clone / "kit", shared / "ompibuild/kit")
     shutil.rmtree(clone)
     env |= {"PATH": SYSTEM_PATH, "OMPIBUILD_CHANNEL": ""}
     said = follow(offline, shared, shared, env, NO_NETWORK)
