@@ -238,4 +238,4 @@ def test_the_fix_for_a_foreign_mpi_installs_under_a_free_name(verify, env, tmp_p
     ]
     words = '--dry-run --source debian >"$HOME/script"'
     paste(f"{fix} {words}", env, tmp_path)
-    assert f"--prefix={env['HOME']}/ompi-2" in Path(env["HOME"], "script").read_text()
+    assert f"copy them to {env['HOME']}/ompi-2\n" in Path(env["HOME"], "script").read_text()
