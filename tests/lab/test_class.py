@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from ompibuild.machine.toolkits import toolkit_at
 from tests.lab.pages import (
     ACCEPTED,
     EXPECTED,
@@ -21,6 +22,7 @@ from tests.lab.pages import (
     students_commands,
 )
 from tests.lab.student import CHECKOUT, SYSTEM_PATH, Shell, assert_shows, need, plain_env
+from tests.real.builds import toolkit_with_nvidias_stubs
 
 pytestmark = pytest.mark.real
 
@@ -104,9 +106,12 @@ def test_a_solved_exercise_is_marked_right(student, shared):
 
 
 @pytest.mark.sample(0)
-def test_each_command_that_needs_only_nvcc_does_too(student):
+def test_each_command_that_needs_only_nvcc_does_too(student, shared):
     need("nvcc", "readelf")
-    with_nvcc = f"PATH=$PATH:{Path(shutil.which('nvcc')).parent} "
+    # The nvcc on PATH may be of a partial toolkit, with no stub.
+    toolkit = toolkit_at(toolkit_with_nvidias_stubs(), "")
+    stub = shutil.copy(toolkit.stub_dir / "libcuda.so", shared)
+    with_nvcc = f"STUB={stub} PATH=$PATH:{Path(shutil.which('nvcc')).parent} "
     student.must(with_nvcc + "make -j2 build/hello_driver build/query build/stubs/libcuda.so.1")
     for command in (each for each in students_commands() if EXPECTED[each].needs == "nvcc"):
         assert_shows(student.run(with_nvcc + command), EXPECTED[command].patterns, status=None)
