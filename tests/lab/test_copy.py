@@ -68,8 +68,9 @@ def test_only_the_teacher_gets_solutions_and_answers(ompibuild, tmp_path):
     student, teacher = contents(tmp_path / "student"), contents(tmp_path / "teacher")
 
     assert student.items() < teacher.items()
-    assert {str(name) for name in teacher.keys() - student.keys()} - {"teacher/gpu-outputs.md"} == {
-        *("4-pi/solution_gpu.cu", "4-pi/solution_mpi.c", "teacher/README.md", "teacher/answers.md")
+    assert {str(name) for name in teacher.keys() - student.keys()} == {
+        *("4-pi/solution_gpu.cu", "4-pi/solution_mpi.c"),
+        *("teacher/README.md", "teacher/answers.md", "teacher/gpu-outputs.md"),
     }
     assert [name for name, text in student.items() if re.search(b"solution_|teacher/", text)] == []
     assert not {"ci", "containers"} & {name.parts[0] for name in teacher}

@@ -43,10 +43,7 @@ def test_the_logs_in_a_students_copy_bear_out_answer(student, number):
 
 
 def test_the_page_of_outputs_has_each_command_and_names_its_machine():
-    file = lab_source() / "teacher/gpu-outputs.md"
-    if not file.exists():
-        pytest.skip("needs a run on a GPU: see tests/lab/gpu_outputs.py")
-    text = file.read_text()
+    text = (lab_source() / "teacher/gpu-outputs.md").read_text()
     commands = [each for lesson in gpu_outputs.recorded_commands().values() for each in lesson]
     assert re.findall(r"```console\n\$ (.*)", text) == commands, "see tests/lab/gpu_outputs.py"
     assert re.search(r"(?m)^\| \d+ NVIDIA .+( \| [\d.]+){3} \| \d{4}-\d\d-\d\d \|$", text)
