@@ -2,13 +2,13 @@
 
 import importlib
 import os
-import shlex
 import stat
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 from ompibuild.records.check import Check
+from ompibuild.support.process import shell_line
 
 COMMANDS_FOLDER = Path(__file__).with_name("bin")
 PYTHON_VARIABLE = "OMPIBUILD_PYTHON"
@@ -39,13 +39,14 @@ def out_of_others_reach(prefix: Path) -> Check | None:
     venv = prefix.parent / "ompibuild-venv"
     extras = [extra for extra, package in _EXTRAS.items() if any(distributions(name=package))]
     project = f".[{','.join(extras)}]" if extras else "."
+    create = shell_line(["/usr/bin/python3", "-m", "venv", venv])
+    install = shell_line([venv / "bin/pip", "install", project])
     return Check(
         "commands",
         "warn",
         f"other users will get no working ompibuild command, since they cannot read {closed[0]}",
         "install ompibuild where they can, with a Python that they can run, and repeat this "
-        f"command from there. In a clone: /usr/bin/python3 -m venv {shlex.quote(str(venv))} && "
-        f"{shlex.quote(str(venv / 'bin/pip'))} install {shlex.quote(project)}",
+        f"command from there. In a clone: {create} && {install}",
     )
 
 

@@ -48,7 +48,8 @@ def usable_packs(
     cache: Path, spec: BuildSpec, env: Mapping[str, str], reporter: Reporter, *, relocatable: bool
 ) -> Iterator[Pack]:
     """Today's first. With `relocatable`, none that an earlier release made for one prefix."""
-    for path in sorted(packs_of(cache, spec.key), key=_padded_pack(cache, spec.key).__ne__):
+    todays = _padded_pack(cache, spec.key)
+    for path in sorted(packs_of(cache, spec.key), key=lambda path: path != todays):
         try:
             pack = read_pack(path)
             check_fits(pack.sites, spec.prefix)
