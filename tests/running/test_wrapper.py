@@ -28,6 +28,8 @@ def wrapper(tmp_path_factory):
     for name, file in lacking_files(prefix, build, None, os.environ, Reporter()).items():
         file.write(prefix / name)
     (prefix / "lib/libmpi.so.40").touch()
+    for launcher in ("mpirun", "srun"):
+        write_program(prefix / "bin" / launcher, "")
     return prefix / WRAPPER_PATH
 
 
@@ -104,11 +106,8 @@ def test_under_plain_mpirun_each_rank_gets_a_context(real_prefix, with_driver):
 
 
 @pytest.mark.parametrize("launcher", ["mpirun", "srun"])
-def test_run_starts_each_program_through_it_for_own_gpu(
-    ompibuild, wrapper, env, tmp_path, launcher
-):
+def test_run_starts_each_program_through_it_for_own_gpu(ompibuild, wrapper, env, launcher):
     prefix = wrapper.parents[1]
-    write_program(prefix / "bin" / launcher, "")
     env |= {"SLURM_JOB_ID": "7", "PATH": f"{prefix}/bin:/usr/bin"}
     words = ["--prefix", prefix, "--launcher", launcher, "--own-gpu", "--dry-run"]
     line = ompibuild("run", *words, "--", "true", ":", "true").stdout
