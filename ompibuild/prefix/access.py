@@ -21,6 +21,7 @@ from ompibuild.support.folders import state_dir
 from ompibuild.support.locks import busy, is_locked, locked
 
 _FOLDERS_WRITTEN = (".", "bin", "etc", "include", "lib", "share")
+_ROOT = Path("/")
 
 
 def prefix_id(prefix: Path) -> str:
@@ -31,10 +32,10 @@ def _lock_file(identity: str, env: Mapping[str, str]) -> Path:
     return state_dir(env) / "locks" / identity
 
 
-def _socket_name(identity: str) -> str:
-    """Containers that share the host's network each have an /opt of their own."""
-    root = Path("/").stat()
-    return f"ompibuild-{identity}-{fingerprint(root.st_dev, root.st_ino)}"
+def _socket_name(identity: str, folder: Path = _ROOT) -> str:
+    """Containers that share the host's network each have an /opt of their own, or mount one."""
+    found = folder.stat()
+    return f"ompibuild-{identity}-{fingerprint(found.st_dev, found.st_ino)}"
 
 
 def is_claimed(identity: str, env: Mapping[str, str]) -> bool:
@@ -45,17 +46,22 @@ def is_claimed(identity: str, env: Mapping[str, str]) -> bool:
 
 
 @contextmanager
-def claimed(identity: str, what: str, env: Mapping[str, str]) -> Iterator[None]:
-    """Refuse a second run on the prefix with this id, and so on its build tree."""
+def claimed(identity: str, what: str, env: Mapping[str, str], path: Path = _ROOT) -> Iterator[None]:
+    """Refuse a second run on the prefix with this id, and so on its build tree.
+
+    `path` and each folder above it get a name, since a container may mount any one of them.
+    """
+    folders = filter(os.path.exists, (path, *path.parents))
     with ExitStack() as held:
         # The socket's name is seen by every user of this machine and needs no folder to exist.
         # The file is seen by this user's runs on other machines that share the home.
-        name = held.enter_context(socket.socket(socket.AF_UNIX))
-        try:
-            name.bind(f"\0{_socket_name(identity)}")
-        except OSError as error:
-            if error.errno == errno.EADDRINUSE:
-                raise busy(what) from None
+        for name in sorted({_socket_name(identity, folder) for folder in folders}):
+            holder = held.enter_context(socket.socket(socket.AF_UNIX))
+            try:
+                holder.bind(f"\0{name}")
+            except OSError as error:
+                if error.errno == errno.EADDRINUSE:
+                    raise busy(what) from None
         with suppress(OSError):  # a full or read-only home must not stop an install elsewhere
             held.enter_context(locked(_lock_file(identity, env), what, Reporter(), wait=False))
         yield
@@ -70,7 +76,7 @@ class Prefix:
     @contextmanager
     def exclusive(self, reporter: Reporter) -> Iterator[None]:
         """Also finishes or undoes whatever an interrupted run left."""
-        with claimed(prefix_id(self.path), str(self.path), self.env):
+        with claimed(prefix_id(self.path), str(self.path), self.env, self.path.resolve()):
             self._require_access()
             if (self.path / transaction.JOURNAL).exists():
                 require_sound_journal(self.path)

@@ -9,9 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from ompibuild.prefix.access import claimed, is_claimed, prefix_id
+from ompibuild.events import Reporter
+from ompibuild.prefix.access import Prefix, is_claimed, prefix_id
 from ompibuild.records.runlog import log_folder
 from ompibuild.running.preload import CONTEXT, WATCH
+from ompibuild.support.locks import busy
 from tests.conftest import CHECKOUT
 from tests.standin.prefixes import make_prefix
 
@@ -74,20 +76,31 @@ def test_run_takes_the_installs_libraries_where_it_can_make_none(
     assert (preload in shlex.split(result.stdout)) == (lacking != "nothing"), result.stdout
 
 
-def test_two_image_builds_on_one_network_may_install_at_one_path(tmp_path):
+@pytest.mark.parametrize("mounted", [None, "opt", "opt/mpi"])
+def test_a_container_is_kept_out_only_if_it_mounts_the_same_prefix(tmp_path, mounted):
     if os.geteuid():
         pytest.skip("needs root, for chroot")
-    identity = prefix_id(tmp_path / "mpi")
+    prefix, root = tmp_path / "opt/mpi", tmp_path / "root"
+    folder = tmp_path / (mounted or "opt")
+    inside = root / folder.relative_to("/")
+    folder.mkdir(parents=True)
+    inside.mkdir(parents=True)
+    mount = shlex.join(["mount", "--bind", str(folder), str(inside)]) if mounted else ":"
     program = f"""
-import os
-from ompibuild.prefix.access import claimed
-os.chroot({str(tmp_path)!r})
-with claimed({identity!r}, "mpi", {{"HOME": "/other"}}):
+import os, pathlib
+from ompibuild.events import Reporter
+from ompibuild.prefix.access import Prefix
+os.chroot({str(root)!r})
+with Prefix(pathlib.Path({str(prefix)!r}), {{"HOME": "/other"}}).exclusive(Reporter()):
     pass
 """
-    with claimed(identity, "mpi", {"HOME": str(tmp_path)}):
-        assert is_claimed(identity, {"HOME": os.devnull})
-        subprocess.run([sys.executable, "-c", program], cwd=CHECKOUT, check=True)
+    argv = ["unshare", "--mount", "sh", "-c", f'{mount} && exec "$@"', "sh", sys.executable, "-c"]
+    with Prefix(prefix, {"HOME": str(tmp_path)}).exclusive(Reporter()):
+        prefix.mkdir(exist_ok=True)  # as a first install does, after its claim
+        assert is_claimed(prefix_id(prefix), {"HOME": os.devnull})
+        other = subprocess.run([*argv, program], cwd=CHECKOUT, capture_output=True, text=True)
+    refused = busy(str(prefix)).message in other.stderr
+    assert (other.returncode, refused) == ((1, True) if mounted else (0, False)), other.stderr
 
 
 def test_the_logs_go_to_the_first_folder_that_takes_them(tmp_path, monkeypatch):
