@@ -1,6 +1,7 @@
 """What an image may lack: HOME, a compiler, and any folder to write in but /dev/shm."""
 
 import os
+import pwd
 import shlex
 import shutil
 import subprocess
@@ -34,7 +35,7 @@ def no_compiler(tmp_path):
 def test_verify_sets_a_missing_home_and_says_so(verify, distro_prefix, env):
     del env["HOME"]
     checks = verify(distro_prefix, "--log-dir=logs", only="home launch-settings")["by_id"]
-    assert checks["home"]["fix"] == f"export HOME={Path.home()}"
+    assert checks["home"]["fix"] == f"export HOME={pwd.getpwuid(os.getuid()).pw_dir}"
     assert checks["launch-settings"]["detail"].endswith("HOME set")
     assert {check["status"] for check in checks.values()} == {"pass"}
 

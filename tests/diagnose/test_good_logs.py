@@ -15,7 +15,7 @@ NO_PAIRING = (
 )
 NO_LIBRARY = "libplugin.so: cannot open shared object file: No such file or directory\n"
 DIED = "srun: error: n1: task 0: Exited with exit code 1\n"
-KEPT_LOGS = sorted((Path(__file__).parents[2] / "logs").glob("*/*.out"))
+KEPT_LOGS = sorted((Path(__file__).parents[2] / "logs/example").glob("*.out"))
 
 
 def steps(count):
